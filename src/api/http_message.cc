@@ -1,3 +1,6 @@
+// Beast 1.74 asserts things that a valid message, read a few bytes at a time, does not fulfil.
+#define BOOST_DISABLE_ASSERTS
+
 #include "api/http_message.h"
 
 #include <fmt/core.h>
