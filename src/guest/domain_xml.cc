@@ -48,6 +48,29 @@ Result<Bytes> MemoryOf(const Definition& definition) {
   return parts;
 }
 
+// The checks read the first of each in QEMU's namespace. libvirt reads them all, and one in another
+// namespace would come to life when a lease binds the prefix `qemu`.
+Result<void> CheckQemuElements(const Definition& definition) {
+  const pugi::xml_node domain = definition.root();
+  for (const pugi::xml_node child : domain.children()) {
+    const std::string_view full = child.name();
+    const std::string_view name = full.substr(full.find(':') + 1);
+    if ((name == "commandline" || name == "override") &&
+        child != ChildIn(domain, kQemuNamespace, name)) {
+      return definition.Fault(child, fmt::format("write one <qemu:{}> only, with xmlns:qemu='{}'",
+                                                 name, kQemuNamespace));
+    }
+  }
+  const pugi::xml_node source =
+      ChildIn(domain, kQemuNamespace, "override").find_node([](pugi::xml_node property) {
+        return AttributeOf(property, "name") == "host" ||
+               AttributeOf(property, "name") == "sysfsdev";
+      });
+  if (source)
+    return definition.Fault(source, "an overridden host device cannot be checked; remove it");
+  return {};
+}
+
 // Whatever it passes through must be visible, so that the caller can tell if it is a GPU.
 Result<void> CheckOwnDevices(const Definition& definition) {
   const pugi::xml_node domain = definition.root();
@@ -98,8 +121,8 @@ Result<DomainFacts> Examine(const Definition& definition, Tier tier) {
   const Result<Bytes> memory = MemoryOf(definition);
   if (!memory) return tl::unexpected(memory.error());
   facts.memory = *memory;
-  for (const Result<void>& checked :
-       {CheckOwnDevices(definition), CheckUnpinned(definition), CheckTier(definition, tier)}) {
+  for (const Result<void>& checked : {CheckQemuElements(definition), CheckOwnDevices(definition),
+                                      CheckUnpinned(definition), CheckTier(definition, tier)}) {
     if (!checked) return tl::unexpected(checked.error());
   }
   return facts;

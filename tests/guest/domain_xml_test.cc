@@ -99,11 +99,12 @@ TEST(DomainXml, RefusesWhatIsNoDomainOrContradictsTheTier) {
     return Beside("<launchSecurity type='" + type + "'><policy>" + policy +
                   "</policy></launchSecurity>");
   };
-  const auto argument = [](const std::string& word) {
-    return Beside(
-        "<q:commandline xmlns:q='http://libvirt.org/schemas/domain/qemu/1.0'><q:arg "
-        "value='" +
-        word + "'/></q:commandline>");
+  const auto qemu = [](const std::string& name, const std::string& inside) {
+    return "<q:" + name + " xmlns:q='http://libvirt.org/schemas/domain/qemu/1.0'>" + inside +
+           "</q:" + name + ">";
+  };
+  const auto argument = [&](const std::string& word) {
+    return Beside(qemu("commandline", "<q:arg value='" + word + "'/>"));
   };
   std::string deep;
   for (int i = 0; i < 20000; ++i) deep += "<a>";
@@ -133,6 +134,10 @@ TEST(DomainXml, RefusesWhatIsNoDomainOrContradictsTheTier) {
       {AmongDevices("<hostdev type='mdev'/>"), kVm, "its own mediated device"},
       {AmongDevices("<hostdev type='pci'/>"), kVm, "no valid PCI"},
       {argument("vfio-pci,host=3b:00.0"), kVm, "write it as a <hostdev>"},
+      {Beside("<qemu:commandline/>"), kVm, "line 7: write one <qemu:commandline> only"},
+      {With(argument("-S"), "</domain>", qemu("commandline", "") + "</domain>"), kVm, "write one"},
+      {Beside(qemu("override", "<q:device><q:property name='host'/></q:device>")), kVm,
+       "an overridden host device"},
       {argument("sev-snp-guest,policy=0xb0000"), kCvm, "cannot be checked"},
       {security("sev-snp", "0x30000"), kVm, "only a confidential VM"},
       {security("sev", "0x3"), kCvm, "needs `sev-snp` or `tdx`"},
