@@ -102,8 +102,11 @@ Strain StrainOn(const Complaint& complaint, const Contrast& pool) {
                            : std::max(0.04, 0.25 * complaint.slowdown * (1 - before));
   if (during - before >= least) return Strain::kWaitedFor;
   // Whoever does nothing but wait for a disk cannot wait more, and only gets less for it.
-  const bool waits_throughout = during >= 0.6 && during >= before - 0.05;
-  return waits_throughout && pool.Fell(0.1) ? Strain::kFull : Strain::kNone;
+  // The kernel averages its waiting over the cores that it woke on, so the figure dips now and
+  // then. One that asks for less would wait less by as much as it takes less.
+  if (during < 0.6 || !pool.Fell(0.1)) return Strain::kNone;
+  const double dip = std::max(0.05, before * pool.lost() / pool.had() / 3);
+  return during >= before - dip ? Strain::kFull : Strain::kNone;
 }
 
 bool HasItsShare(const Taking& taking) {

@@ -19,7 +19,6 @@ BULKHEAD = os.path.abspath(sys.argv.pop(1))
 LOAD = pathlib.Path(__file__).resolve().with_name("load.py")
 PERIOD = 0.3
 KB, MB = 1 << 10, 10**6
-UNNAMED = "the hog was not named"
 
 SINK = """
 import socket, subprocess, sys, threading
@@ -116,7 +115,7 @@ class Hogs(unittest.TestCase):
                 break
             print("not named at this try:", self.bulkhead("contention"), file=sys.stderr)
             self.cancel(job)
-        self.assertTrue(found, UNNAMED)
+        self.assertTrue(found, "the hog was not named")
         self.assertEqual((found[0]["resource"], found[0]["device"]), (self.resource, device))
         self.assertGreater(found[0]["slowdown"], 0.2)
         return job
@@ -204,9 +203,5 @@ if __name__ == "__main__":
         sys.exit(77)
     # The jail's own cgroup, which then outweighs whatever else runs beside it.
     weights[0].write_text("262144")
-    # Now and then the detector misses the disk hog. Any other failure is final.
-    for _ in range(3):
-        result = unittest.main(exit=False).result
-        if not any(UNNAMED in text for _, text in result.failures):
-            break
+    result = unittest.main(exit=False).result
     sys.exit(1 if not result.wasSuccessful() else 77 if result.skipped else 0)

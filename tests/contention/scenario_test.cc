@@ -102,6 +102,19 @@ TEST(Detector, NamesTheHogOfEachResourceByEachSymptom) {
   }
 }
 
+TEST(Detector, NamesADiskHogThoughTheVictimsPressureDips) {
+  const auto waits = [](double during) {
+    return OnVictim(kStorage, [=](int n, auto&, auto& use) {
+      use.pressure = n >= 40 && n < 80 ? during : 0.98;
+    });
+  };
+  const std::vector jobs = {Victim({{kStorage, 0.9}}), Visitor("hog", {{kStorage, 4}})};
+  Check({{"it waits nearly as much",
+          {.jobs = jobs, .tamper = waits(0.86)},
+          "hog storage progress confirmed"},
+         {"it waits far less", {.jobs = jobs, .tamper = waits(0.62)}, ""}});
+}
+
 TEST(Detector, TellsANeighbourFromTheWorkloadItself) {
   Check({
       {"its own slow phase beside a busy neighbour",
