@@ -19,6 +19,8 @@ namespace {
 
 using Words = std::vector<std::string>;
 
+constexpr std::size_t kMostFlags = 256;
+
 // Every other flag takes a value.
 constexpr std::string_view kSwitches =
     "-d -i -t -P -q --detach --interactive --tty --rm --init --privileged --read-only --quiet "
@@ -57,7 +59,7 @@ std::vector<Flag> TakeFlags(std::span<const std::string>& words) {
     return std::exchange(words, words.subspan(1)).front();
   };
   std::vector<Flag> flags;
-  while (!words.empty() && words.front().starts_with('-')) {
+  while (!words.empty() && words.front().starts_with('-') && flags.size() <= kMostFlags) {
     const std::string word = take();
     if (word == "--") break;
     if (word.starts_with("--")) {
@@ -69,11 +71,11 @@ std::vector<Flag> TakeFlags(std::span<const std::string>& words) {
       }
       continue;
     }
-    for (std::size_t at = 1; at < word.size(); ++at) {
+    for (std::size_t at = 1; at < word.size() && flags.size() <= kMostFlags; ++at) {
       Flag& flag = flags.emplace_back(Flag{.name = {'-', word[at]}});
-      const std::string rest = word.substr(at + 1);
+      const std::string_view rest = std::string_view(word).substr(at + 1);
       if (IsAmong(flag.name, kSwitches) && !rest.starts_with('=')) continue;
-      flag.value = rest.empty() ? take() : rest.substr(rest.starts_with('=') ? 1 : 0);
+      flag.value = rest.empty() ? take() : std::string(rest.substr(rest.starts_with('=') ? 1 : 0));
       break;
     }
   }
@@ -206,7 +208,9 @@ bool IsAmong(const std::string& word, std::string_view spaced) {
 Translation TranslateDockerRun(std::span<const std::string> arguments, std::string_view verb) {
   Translation translation;
   Translator translator;
-  for (const Flag& flag : TakeFlags(arguments)) {
+  const std::vector<Flag> flags = TakeFlags(arguments);
+  if (flags.size() > kMostFlags) return translation;
+  for (const Flag& flag : flags) {
     if (flag.name == "--cgroups") translation.keeps_cgroup = IsAmong(flag.value, "disabled split");
     if (!translator.Add(flag)) translation.dropped.push_back(Dropped(flag));
   }

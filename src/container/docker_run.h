@@ -12,7 +12,7 @@ namespace bulkhead::oci {
 [[nodiscard]] bool IsAmong(const std::string& word, std::string_view spaced);
 
 struct Translation {
-  std::string command;               // For a shell. Empty if no image was named.
+  std::string command;               // For a shell. Empty with no image, or with hundreds of flags.
   std::vector<std::string> dropped;  // The flags that have no equivalent.
   bool keeps_cgroup = false;         // podman was told to stay in its caller's.
 };

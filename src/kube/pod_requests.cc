@@ -22,6 +22,14 @@ struct Amounts {
     for (const auto& [name, count] : with.others)
       others[name] = std::min(join(others[name], count), kMaxNamedResource);
   }
+  // Without the named resources that `other` lacks.
+  [[nodiscard]] Amounts Like(const Amounts& other) const {
+    Amounts like{cpu, memory};
+    for (const auto& [name, count] : other.others) {
+      if (const auto own = others.find(name); own != others.end()) like.others.insert(*own);
+    }
+    return like;
+  }
   void Add(const Amounts& more) { Combine(more, std::plus()); }
   void RaiseTo(const Amounts& least) {
     Combine(least, [](auto a, auto b) { return std::max(a, b); });
@@ -51,23 +59,39 @@ Amounts AmountsOf(Value resources, bool& unreadable) {
   return amounts;
 }
 
+// A list of objects, by their `name`. A pod may have tens of thousands in one.
+class NamedItems {
+ public:
+  explicit NamedItems(Value list) {
+    for (const Value item : list.Items()) items_.emplace_back(item["name"].View(), item);
+    std::ranges::sort(items_, {}, &Item::first);
+  }
+
+  [[nodiscard]] Value Like(Value other) const {
+    const std::string_view name = other["name"].View();
+    const auto found = std::ranges::lower_bound(items_, name, {}, &Item::first);
+    return found != items_.end() && found->first == name ? found->second : Value();
+  }
+
+ private:
+  using Item = std::pair<std::string_view, Value>;
+  std::vector<Item> items_;
+};
+
 // What a node says that it has given a container or a pod, beside what the spec asks for.
 class Resize {
  public:
-  explicit Resize(Value pod_status) : status_(pod_status) {
-    for (const Value condition : status_["conditions"].Items()) {
+  explicit Resize(Value pod_status) {
+    for (const Value condition : pod_status["conditions"].Items()) {
       if (condition["type"].View() == "PodResizePending")
         infeasible_ = condition["reason"].View() == "Infeasible";
     }
   }
 
-  [[nodiscard]] Amounts Of(Value container, const char* statuses, bool& unreadable) const {
+  [[nodiscard]] Amounts Of(Value container, Value given, bool& unreadable) const {
     Amounts amounts = AmountsOf(container["resources"], unreadable);
-    for (const Value given : status_[statuses].Items()) {
-      if (given["name"].View() != container["name"].View()) continue;
-      Count(given, "cpu", amounts);
-      Count(given, "memory", amounts);
-    }
+    Count(given, "cpu", amounts);
+    Count(given, "memory", amounts);
     return amounts;
   }
 
@@ -87,7 +111,6 @@ class Resize {
   }
 
  private:
-  Value status_;
   bool infeasible_ = false;
 };
 
@@ -186,18 +209,22 @@ void ReadKaiPart(Value metadata, PodDetail& detail) {
 
 void ReadRequests(Value spec, Pod& pod, PodDetail& detail, Value status) {
   const Resize resize(status);
+  const NamedItems sidecars(status["initContainerStatuses"]);
+  const NamedItems containers(status["containerStatuses"]);
   Amounts running;
   Amounts starting;
   for (const Value container : spec["initContainers"].Items()) {
     const bool sidecar = container["restartPolicy"].View() == "Always";
-    Amounts own = sidecar ? resize.Of(container, "initContainerStatuses", detail.unreadable)
+    Amounts own = sidecar ? resize.Of(container, sidecars.Like(container), detail.unreadable)
                           : AmountsOf(container["resources"], detail.unreadable);
-    own.Add(running);
-    starting.RaiseTo(own);
-    if (sidecar) running = std::move(own);
+    // What only the sidecars ask for is in `running`, which counts in any case.
+    Amounts peak = running.Like(own);
+    peak.Add(own);
+    starting.RaiseTo(peak);
+    if (sidecar) running.Add(own);
   }
   for (const Value container : spec["containers"].Items())
-    running.Add(resize.Of(container, "containerStatuses", detail.unreadable));
+    running.Add(resize.Of(container, containers.Like(container), detail.unreadable));
   running.RaiseTo(starting);
   SetAmounts(spec["resources"]["requests"], running, detail.unreadable);
   for (const auto& [name, amount] : spec["resources"]["requests"].Members())
@@ -214,11 +241,10 @@ void ReadRequests(Value spec, Pod& pod, PodDetail& detail, Value status) {
 
 std::vector<std::string> ClaimNames(Value spec, Value status) {
   std::vector<std::string> names;
+  const NamedItems statuses(status["resourceClaimStatuses"]);
   for (const Value claim : spec["resourceClaims"].Items()) {
-    std::string& name = names.emplace_back(claim["resourceClaimName"].View());
-    for (const Value made : status["resourceClaimStatuses"].Items()) {
-      if (made["name"].View() == claim["name"].View()) name = made["resourceClaimName"].View();
-    }
+    const Value made = statuses.Like(claim);
+    names.emplace_back((made ? made : claim)["resourceClaimName"].View());
   }
   return names;
 }

@@ -32,6 +32,19 @@ def pods(count):
         for i in range(count))
 
 
+def large_pod(count):
+    """Its sidecar has that many resources, and it has that many of each other thing."""
+    def named(prefix, **more):
+        return [{"name": f"{prefix}{i}", **more} for i in range(count)]
+    sidecar = {"restartPolicy": "Always",
+               "resources": {"limits": {f"example.com/r{i}": "1" for i in range(count)}}}
+    return json.dumps(NODE) + json.dumps({
+        "apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p", "namespace": "s"},
+        "spec": {"initContainers": [sidecar, *named("i")], "containers": named("c"),
+                 "resourceClaims": named("k")},
+        "status": {"containerStatuses": named("c"), "resourceClaimStatuses": named("k")}})
+
+
 def evidence(count):
     """A chain with no signature, of one job after another."""
     records = [{"type": "start", "format": 1, "key": "00"}, {"type": "model", "name": "T4"},
@@ -75,6 +88,7 @@ INPUTS = {
         "scheduling.volcano.sh/v1beta1", "Queue", {"weight": 2}), n)),
     "a dump of nodes": ("audit", "in", lambda n: listed(NODE, n)),
     "a dump of pods": ("audit", "in", pods),
+    "one large pod": ("audit", "in", large_pod),
     "evidence": ("evidence verify", "in", evidence),
     "a terminal's log": ("discover", "in", lambda n: each("\x1b[1m$ echo GPU0 # # #\x1b[0m\n", n) +
                          "GPU 0: T4 (UUID: a)\n"),
