@@ -28,9 +28,9 @@ bool Holds(const Job& job) {
 }
 
 std::string StateOfGpu(const Node& node, int gpu) {
+  if (node.availability == Availability::kDown) return "down";
   if (node.quarantined.Has(gpu)) return "quarantined";
   if (node.failed.Has(gpu)) return "failed";
-  if (node.availability == Availability::kDown) return "down";
   if (node.drained.Has(gpu) || node.availability == Availability::kCordoned) return "drained";
   return "ready";
 }

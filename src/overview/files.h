@@ -15,11 +15,6 @@ struct PageFile {
 // They hold no data, so they need no token. The page asks for `v1/overview`, beside itself.
 [[nodiscard]] std::span<const PageFile> PageFiles();
 
-// The Content-Security-Policy to serve them with.
-inline constexpr std::string_view kPagePolicy =
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
-
 [[nodiscard]] std::string_view PageMarkup();
 [[nodiscard]] std::string_view PageScript();
 [[nodiscard]] std::string_view PageStyle();
