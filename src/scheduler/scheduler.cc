@@ -264,18 +264,6 @@ void Scheduler::UpdateNode(NodeId id, Node node, Time now) {
   if (!hit.empty()) state.NextTurn();
 }
 
-std::vector<WorkloadId> Scheduler::Resync(std::span<const WorkloadId> present, Time now) {
-  const std::set<WorkloadId> seen(present.begin(), present.end());
-  std::vector<WorkloadId> ghosts;
-  for (const auto& [id, entry] : parts_->state.entries) {
-    if (entry.holds() && entry.job.grant.phase >= Phase::kRunning && !seen.contains(id))
-      ghosts.push_back(id);
-  }
-  std::ranges::sort(ghosts);
-  for (const WorkloadId ghost : ghosts) Ended(ghost, now);
-  return ghosts;
-}
-
 Decision Scheduler::Decide(Time now) {
   parts_->At(now);
   State& state = parts_->state;

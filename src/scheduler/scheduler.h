@@ -80,10 +80,6 @@ class Scheduler {
   // scheduler itself keeps a node's residue, kernel history and setups, so start from `site()`.
   void UpdateNode(NodeId id, Node node, Time now);
 
-  // Ends every running or releasing workload that is not in `present`, and returns them: the
-  // repair for an end that was never reported.
-  std::vector<WorkloadId> Resync(std::span<const WorkloadId> present, Time now);
-
   [[nodiscard]] Decision Decide(Time now);
   // When time alone could next change a decision.
   [[nodiscard]] std::optional<Time> NextWake() const;

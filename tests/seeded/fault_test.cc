@@ -176,22 +176,6 @@ TEST(Books, ABurstWithSlowAcknowledgementsDoesNotOverfillAGpu) {
   } while (std::ranges::next_permutation(order).found);
 }
 
-TEST(Books, AResyncFreesTheGpusOfWorkWhoseEndWasNeverReported) {
-  Host host(Instant(R"(
-    nodes: [{name: n, count: 2, model: H100, gpus: 8}]
-    workloads: [{name: old-ghost, gpus: 8}, {name: old-alive, gpus: 8}, {name: new, gpus: 8}])"));
-  host.Submit("old");
-  host.Settle();
-  host.Submit("new");
-  ASSERT_THAT(host.Decide(), IsEmpty());
-
-  EXPECT_THAT(host.scheduler().Resync(std::array{host.id("old-alive")}, host.now()),
-              ElementsAre(host.id("old-ghost")));
-
-  EXPECT_THAT(host.Decide(), ElementsAre("start new"));
-  EXPECT_EQ(host.job("old-ghost"), nullptr);
-}
-
 TEST(Books, FractionsNeverAddUpToMoreThanTheGpu) {
   struct Case {
     std::string request;
