@@ -13,6 +13,12 @@ nlohmann::ordered_json BytesJson(std::string_view bytes) {
   return {{"base64", absl::Base64Escape({bytes.data(), bytes.size()})}};
 }
 
+nlohmann::ordered_json BytesListJson(std::span<const std::string> items) {
+  auto list = nlohmann::ordered_json::array();
+  for (const std::string& item : items) list.push_back(BytesJson(item));
+  return list;
+}
+
 std::optional<std::string> BytesFrom(const nlohmann::ordered_json& json) {
   if (json.is_string()) return json.get<std::string>();
   const auto encoded = json.find("base64");

@@ -4,12 +4,14 @@
 
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
 namespace bulkhead {
 
 [[nodiscard]] nlohmann::ordered_json BytesJson(std::string_view bytes);
+[[nodiscard]] nlohmann::ordered_json BytesListJson(std::span<const std::string> items);
 // Absent if it has neither form.
 [[nodiscard]] std::optional<std::string> BytesFrom(const nlohmann::ordered_json& json);
 

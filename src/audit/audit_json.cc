@@ -3,6 +3,7 @@
 
 #include "audit/audit.h"
 #include "reports/json.h"
+#include "reports/json_list.h"
 
 namespace bulkhead::audit {
 namespace {
@@ -64,14 +65,6 @@ Json TotalsJson(const Report& report) {
           {"pending_pods", totals.pending_pods},
           {"violations", report.Count(Severity::kViolation)},
           {"warnings", report.Count(Severity::kWarning)}};
-}
-
-// An item at a time, so that a large report is never held twice.
-void WriteList(std::string_view key, auto&& items, auto json_of, std::ostream& out) {
-  out << ",\n\"" << key << "\": [";
-  const char* separator = "\n";
-  for (const auto& item : items) out << std::exchange(separator, ",\n") << Dump(json_of(item));
-  out << "]";
 }
 
 }  // namespace

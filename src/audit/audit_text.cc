@@ -15,8 +15,6 @@ constexpr std::size_t kLikeFindings = 3;
 constexpr std::size_t kEvidenceLines = 4;
 constexpr int kHang = 13;  // Beside a severity.
 
-std::string GpuNumber(Share share) { return Decimal(InGpus(share), 2); }
-
 void PrintTotals(const Totals& totals, Page& page) {
   std::string text = fmt::format("{} on {}", Count(totals.gpus / kWholeGpu, "GPU"),
                                  Count(totals.gpu_nodes, "node"));

@@ -16,12 +16,6 @@
 namespace bulkhead {
 namespace {
 
-Json BytesListJson(const std::vector<std::string>& items) {
-  Json list = Json::array();
-  for (const std::string& item : items) list.push_back(BytesJson(item));
-  return list;
-}
-
 Json EnvironmentJson() {
   Json list = Json::array();
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {

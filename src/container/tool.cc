@@ -16,16 +16,10 @@
 #include <cstring>
 
 #include "hardware/file.h"
+#include "hardware/subprocess.h"
 
 namespace bulkhead::oci {
 namespace {
-
-std::vector<char*> Pointers(const std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 [[noreturn]] void BecomeTool(const ToolCall& call, std::vector<int> fds) {
   setsid();

@@ -3,7 +3,7 @@ find_package(yaml-cpp REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
 
 bulkhead_component(formats USES model
-                   HIDES absl::time fmt::fmt pugixml::pugixml yaml-cpp ${CSV_LIBRARY}
+                   HIDES absl::strings absl::time fmt::fmt pugixml::pugixml yaml-cpp ${CSV_LIBRARY}
                    TEST_USES fmt::fmt)
 
 # The data files become string constants, so that the program needs nothing beside it.

@@ -1,5 +1,6 @@
 #include "formats/text.h"
 
+#include <absl/strings/ascii.h>
 #include <algorithm>
 #include <array>
 #include <locale>
@@ -37,11 +38,7 @@ int EditDistance(std::string_view a, std::string_view b) {
 }  // namespace
 
 std::string Lowercase(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
-  return lower;
+  return absl::AsciiStrToLower({text.data(), text.size()});
 }
 
 std::string Dashed(std::string_view text) {

@@ -1,5 +1,6 @@
 #include "hardware/background.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -28,19 +29,24 @@ void LeaveThreadsBehind(int status, void* /*unused*/) {
 
 void GuardExit() { on_exit(LeaveThreadsBehind, nullptr); }
 
-bool RunInBackground(std::function<void()> work) {
-  static std::once_flag guarded;
-  std::call_once(guarded, GuardExit);
-
+std::thread DeafThread(std::function<void()> work) {
   // A thread inherits its mask, so there is no moment at which a signal could reach it.
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
+  const absl::Cleanup restore = [&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); };
+  return std::thread(std::move(work));
+}
+
+bool RunInBackground(std::function<void()> work) {
+  static std::once_flag guarded;
+  std::call_once(guarded, GuardExit);
+
   bool started = true;
   ++living_threads;
   try {
-    std::thread([work = std::move(work)]() mutable {
+    DeafThread([work = std::move(work)]() mutable {
       work();
       work = nullptr;  // What it owns may call the driver as it goes.
       --living_threads;
@@ -49,7 +55,6 @@ bool RunInBackground(std::function<void()> work) {
     --living_threads;
     started = false;
   }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return started;
 }
 

@@ -1,4 +1,4 @@
-// Threads for calls that may never return.
+// Threads beside the main one, and calls that may never return.
 #pragma once
 
 #include <chrono>
@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -15,7 +16,10 @@
 
 namespace bulkhead {
 
-// Runs `work` on a thread that blocks every signal and that nobody joins, so `work` must own all
+// A thread that blocks every signal. Throws as `std::thread` does.
+[[nodiscard]] std::thread DeafThread(std::function<void()> work);
+
+// Runs `work` on such a thread that nobody joins, so `work` must own all
 // that it touches. False if the system has no thread to give.
 //
 // If the process exits while such a thread lives, it flushes the standard streams and skips the

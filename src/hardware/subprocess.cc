@@ -18,14 +18,6 @@ namespace {
 constexpr std::size_t kMostOutput = 1 << 20;
 constexpr int kCannotRun = 127;
 
-std::vector<char*> Pointers(const std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 // libc's own functions would wait for the parent's other threads.
 bool Become(const Credentials& user) {
   return user.uid == geteuid() ||
@@ -35,6 +27,14 @@ bool Become(const Credentials& user) {
 }
 
 }  // namespace
+
+std::vector<char*> Pointers(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
 
 std::vector<std::string> ToolEnvironment() {
   std::vector<std::string> pairs;

@@ -18,6 +18,9 @@ namespace bulkhead {
 // Of this process's variables, those that find a vendor's programs and libraries, or their doubles.
 [[nodiscard]] std::vector<std::string> ToolEnvironment();
 
+// As `execve` takes them. They point into `strings`.
+[[nodiscard]] std::vector<char*> Pointers(const std::vector<std::string>& strings);
+
 // It is killed if it outlives this. Not thread-safe.
 class Subprocess {
  public:

@@ -18,6 +18,7 @@
 #include "formats/encoding.h"
 #include "formats/input_file.h"
 #include "hardware/file.h"
+#include "hardware/subprocess.h"
 #include "kube/objects.h"
 
 namespace bulkhead::kube {
@@ -33,9 +34,8 @@ tl::unexpected<Error> PluginError(const ExecPlugin& plugin, std::string_view pro
 
 // `Subprocess` will not do: it mixes a program's errors into its output, and quotes both.
 Result<pid_t> SpawnPlugin(const ExecPlugin& plugin, const Descriptor& output) {
-  std::vector<char*> words = {const_cast<char*>(plugin.command.c_str())};
-  for (const std::string& word : plugin.arguments) words.push_back(const_cast<char*>(word.c_str()));
-  words.push_back(nullptr);
+  std::vector<char*> words = Pointers(plugin.arguments);
+  words.insert(words.begin(), const_cast<char*>(plugin.command.c_str()));
 
   std::map<std::string_view, const char*> variables;
   const auto set = [&](const char* pair) { variables[{pair, std::strcspn(pair, "=")}] = pair; };

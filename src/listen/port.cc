@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <thread>
 
 #include "api/tcp.h"
 #include "api/uptime.h"
 #include "api/url.h"
+#include "hardware/background.h"
 #include "listen/desk.h"
 #include "listen/engine.h"
 #include "listen/gate.h"
@@ -340,13 +340,7 @@ Result<std::unique_ptr<Port>> Port::Open(const PortOptions& options, PortContent
   parts->content.log(
       fmt::format("listening on http{}://{}:{}", tls ? "s" : "", taken->Host(), taken->port()));
 
-  // A thread is born with its parent's mask.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, &before);
-  parts->thread = std::thread(&Parts::Run, parts.get());
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  parts->thread = DeafThread([own = parts.get()] { own->Run(); });
   return std::unique_ptr<Port>(new Port(std::move(parts)));
 }
 

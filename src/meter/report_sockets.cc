@@ -5,9 +5,10 @@
 #include <sys/socket.h>
 
 #include <array>
-#include <csignal>
 #include <system_error>
 #include <utility>
+
+#include "hardware/background.h"
 
 namespace bulkhead::meter {
 
@@ -29,7 +30,7 @@ Result<int> ReportSockets::Add(Descriptor socket) {
     stop_ = Descriptor(eventfd(0, EFD_CLOEXEC));
     if (!Watch(EPOLL_CTL_ADD, stop_.get(), true)) return SystemError(kCannot);
     try {
-      thread_ = std::thread(&ReportSockets::Listen, this);
+      thread_ = DeafThread([this] { Listen(); });
     } catch (const std::system_error& error) {
       return SystemError(kCannot, error.code().value());
     }
@@ -60,9 +61,6 @@ Delivery ReportSockets::Read(int key) {
 }
 
 void ReportSockets::Listen() {
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, nullptr);
   for (;;) {
     epoll_event event{};
     if (epoll_wait(epoll_.get(), &event, 1, -1) != 1) continue;

@@ -19,6 +19,7 @@
 #include "hardware/file.h"
 #include "hardware/mps.h"
 #include "hardware/preload.h"
+#include "hardware/subprocess.h"
 
 namespace bulkhead {
 namespace {
@@ -63,10 +64,7 @@ std::vector<std::string> EnvironmentOf(const Program& program, const Berth& bert
 
 LaunchFailure Execute(const std::vector<std::string>& command) {
   if (command.empty()) return {127, "there is no command; give one after `--`"};
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
+  const std::vector<char*> arguments = Pointers(command);
   // libc's own: if `bulkhead run` is itself in a job, that job's limiter would put itself back.
   void* const libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
   reinterpret_cast<decltype(&execvp)>(dlsym(libc, "execvp"))(arguments[0], arguments.data());

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "reports/key_reader.h"
 #include "reports/table.h"
 #include "reports/words.h"
 
@@ -21,53 +22,13 @@ Json PartyJson(const telemetry::Subject& subject) {
           {"trust_domain", subject.domain}};
 }
 
-// Reads the keys of one object, and notes in `fault` the first that is missing or wrong.
-class EpisodeKeys {
- public:
-  EpisodeKeys(const Json& object, std::string prefix, std::string& fault)
-      : object_(object), prefix_(std::move(prefix)), fault_(fault) {}
-
-  [[nodiscard]] bool Has(const char* key) const { return !At(key).is_null(); }
-
-  std::string Text(const char* key) {
-    return Require(At(key).is_string(), key) ? At(key).get<std::string>() : "";
-  }
-  bool Flag(const char* key) { return Require(At(key).is_boolean(), key) && At(key).get<bool>(); }
-  double Figure(const char* key, double most) {
-    const double figure = At(key).is_number() ? At(key).get<double>() : -1;
-    return Require(figure >= 0 && figure <= most, key) ? figure : 0;
-  }
-  Time Moment(const char* key) { return Time(std::llround(Figure(key, 1e12) * 1000)); }
-  template <typename Enum>
-  Enum Choice(const char* key) {
-    const std::optional<Enum> choice = FromName<Enum>(Text(key));
-    return Require(choice.has_value(), key) ? *choice : Enum{};
-  }
-  telemetry::Subject Party(const char* key) {
-    Require(At(key).is_object(), key);
-    EpisodeKeys party(At(key), std::string(key) + ".", fault_);
-    return {.id = party.Text("id"),
-            .name = party.Text("name"),
-            .tenant = party.Text("tenant"),
-            .user = party.Text("user"),
-            .domain = party.Text("trust_domain")};
-  }
-
- private:
-  [[nodiscard]] const Json& At(const char* key) const {
-    static const Json kNull;
-    const auto found = object_.find(key);
-    return found == object_.end() ? kNull : *found;
-  }
-  bool Require(bool good, const char* key) {
-    if (!good && fault_.empty()) fault_ = prefix_ + key;
-    return good;
-  }
-
-  const Json& object_;
-  std::string prefix_;
-  std::string& fault_;
-};
+telemetry::Subject ReadParty(KeyReader party) {
+  return {.id = party.Text("id"),
+          .name = party.Text("name"),
+          .tenant = party.Text("tenant"),
+          .user = party.Text("user"),
+          .domain = party.Text("trust_domain")};
+}
 
 // A job's number tells like names apart. A pod's uid is too long to be worth reading.
 std::string PartyWords(const telemetry::Subject& subject) {
@@ -138,9 +99,9 @@ Json EpisodeJson(const contention::Episode& episode) {
 
 Result<contention::Episode> ReadEpisode(const Json& json) {
   std::string fault;
-  EpisodeKeys keys(json, "", fault);
+  KeyReader keys(json, fault);
   contention::Episode episode{
-      .victim = keys.Party("victim"),
+      .victim = ReadParty(keys.Object("victim")),
       .pool = {keys.Choice<telemetry::Resource>("resource"), keys.Text("device")},
       .start = keys.Moment("start"),
       .end = keys.Moment("end"),
@@ -148,8 +109,8 @@ Result<contention::Episode> ReadEpisode(const Json& json) {
       .symptom = keys.Choice<contention::Symptom>("symptom"),
       .slowdown = keys.Figure("slowdown", 1),
       .certainty = keys.Choice<contention::Certainty>("certainty")};
-  if (keys.Has("offender")) {
-    episode.offender = keys.Party("offender");
+  if (!keys.At("offender").is_null()) {
+    episode.offender = ReadParty(keys.Object("offender"));
     episode.taken_before = keys.Figure("taken_before", HUGE_VAL);
     episode.taken = keys.Figure("taken", HUGE_VAL);
   }

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "reports/contention_report.h"
+#include "reports/key_reader.h"
 
 namespace bulkhead {
 namespace {
@@ -61,30 +62,6 @@ std::string DeedWords(const contention::Measure& measure) {
                      AmountWords(telemetry::Resource::kCompute, measure.limit), *measure.gpu);
 }
 
-// Reads the keys of a measure, and notes in `fault` the first that is missing or wrong.
-struct MeasureKeys {
-  const Json& object;
-  std::string fault;
-
-  [[nodiscard]] Json At(const char* key) const {
-    return object.contains(key) ? object[key] : Json();
-  }
-  bool Require(bool good, const char* key) {
-    if (!good && fault.empty()) fault = key;
-    return good;
-  }
-  double Figure(const char* key, double most) {
-    const double figure = At(key).is_number() ? At(key).get<double>() : -1;
-    return Require(figure >= 0 && figure <= most, key) ? figure : 0;
-  }
-  template <typename Enum>
-  Enum Choice(const Json& value, const char* key) {
-    const std::optional<Enum> choice =
-        FromName<Enum>(value.is_string() ? value.get<std::string>() : "");
-    return Require(choice.has_value(), key) ? *choice : Enum{};
-  }
-};
-
 }  // namespace
 
 std::optional<contention::Measure> VeiledMeasure(
@@ -132,11 +109,11 @@ Json MeasureJson(const contention::Measure& measure) {
 }
 
 Result<contention::Measure> ReadMeasure(const Json& json) {
-  MeasureKeys keys{json};
-  contention::Measure measure{
-      .kind = keys.Choice<contention::Measure::Kind>(keys.At("kind"), "kind"),
-      .since = Time(std::llround(keys.Figure("since", 1e12) * 1000)),
-      .until = Time(std::llround(keys.Figure("until", 1e12) * 1000))};
+  std::string fault;
+  KeyReader keys(json, fault);
+  contention::Measure measure{.kind = keys.Choice<contention::Measure::Kind>("kind"),
+                              .since = keys.Moment("since"),
+                              .until = keys.Moment("until")};
   Json episode = keys.At("episode");
   if (episode.is_object() && episode["victim"].is_null() && !measure.for_victim()) {
     const Json blank = EpisodeJson({});
@@ -147,21 +124,21 @@ Result<contention::Measure> ReadMeasure(const Json& json) {
   if (!cause) return tl::unexpected(cause.error());
   measure.cause = *std::move(cause);
   if (measure.for_victim()) {
-    measure.hardware = keys.Choice<contention::Hardware>(keys.At("hardware"), "hardware");
-    const Json profile = keys.At("profile");
+    measure.hardware = keys.Choice<contention::Hardware>("hardware");
+    const Json& profile = keys.At("profile");
     if (profile.is_string()) measure.profile = profile.get<std::string>();
   } else {
     keys.Require(measure.cause.offender.has_value(), "episode.offender");
-    measure.asked = keys.Choice<ContentionRules::Scheduler>(keys.At("asked"), "asked");
+    measure.asked = keys.Choice<ContentionRules::Scheduler>("asked");
     for (const Json& obstacle : keys.At("obstacles"))
-      measure.obstacles.push_back(keys.Choice<contention::Obstacle>(obstacle, "obstacles"));
+      measure.obstacles.push_back(keys.Choice<contention::Obstacle>("obstacles", obstacle));
     measure.run = static_cast<int>(keys.Figure("run", 2e9));
     if (json.contains("gpu")) measure.gpu = static_cast<int>(keys.Figure("gpu", 2e9));
     if (measure.kind == contention::Measure::Kind::kThrottle)
       measure.limit = keys.Figure("limit", 1e9);
   }
-  if (keys.fault.empty()) return measure;
-  return tl::unexpected(Error{fmt::format("a measure has no usable `{}`", keys.fault)});
+  if (fault.empty()) return measure;
+  return tl::unexpected(Error{fmt::format("a measure has no usable `{}`", fault)});
 }
 
 std::string MeasureSentence(const contention::Measure& measure) {

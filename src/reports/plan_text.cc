@@ -23,8 +23,6 @@ std::string NameWords(std::span<const std::string_view> names, const Page& page)
   return Roll(names, page.Bound(names.size() > 16 ? 2 : 4));
 }
 
-std::string GpuNumber(Share share) { return Decimal(InGpus(share), 2); }
-
 void PrintSummary(const PlanSummary& summary, Page& page) {
   const Tally& total = summary.total;
   page.Paragraph({fmt::format("A plan for {} on {} with {}. Nothing was applied.",

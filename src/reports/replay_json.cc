@@ -6,22 +6,10 @@
 
 #include "reports/event_log.h"
 #include "reports/json.h"
+#include "reports/json_list.h"
 
 namespace bulkhead {
 namespace {
-
-// Writes `,"key":[...]`, with a line for each of `entries`.
-template <typename Entries, typename ToJson>
-void WriteList(std::string_view key, const Entries& entries, ToJson to_json, std::ostream& out) {
-  out << ",\n\"" << key << "\":[";
-  std::string_view separator = "\n";
-  for (const auto& entry : entries) {
-    if (!out) return;
-    out << separator << Dump(to_json(entry));
-    separator = ",\n";
-  }
-  out << ']';
-}
 
 Json OrNull(std::optional<Time> time) { return time ? SecondsJson(*time) : Json(); }
 Json OrNull(std::optional<double> number) { return number ? Json(*number) : Json(); }

@@ -45,6 +45,8 @@ std::string Decimal(double number, int digits) {
   return WithCommas(std::move(text));
 }
 
+std::string GpuNumber(Share share) { return Decimal(InGpus(share), 2); }
+
 std::string Count(std::int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", Number(count), noun, count == 1 ? "" : "s");
 }

@@ -21,6 +21,8 @@ namespace bulkhead {
 // `1 node`, `2 nodes`.
 [[nodiscard]] std::string Count(std::int64_t count, std::string_view noun);
 
+// `0.25`, `2.5`.
+[[nodiscard]] std::string GpuNumber(Share share);
 // `0.25 of a GPU`, `1 GPU`, `2.5 GPUs`.
 [[nodiscard]] std::string Words(Share share);
 // Sizes are in the largest unit that keeps them exact: `80 GiB`, `81,559 MiB`.

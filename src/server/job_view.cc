@@ -113,12 +113,6 @@ void VeilGrant(const std::string& domain, Json& job) {
       "only an admin is told whether other trust domains have run on its node's kernel");
 }
 
-Json BytesListJson(const std::vector<std::string>& words) {
-  Json list = Json::array();
-  for (const std::string& word : words) list.push_back(BytesJson(word));
-  return list;
-}
-
 }  // namespace
 
 Json JobJson(const Docket& docket, const JobRecord& record, const Sight& sight) {

@@ -1,8 +1,7 @@
 set(src ${PROJECT_SOURCE_DIR}/src)
 file(GLOB harnesses CONFIGURE_DEPENDS *_harness.cc)
 # Not the component: watch_harness.cc stands in for its link.
-list(APPEND harnesses ${src}/kube/client/call.cc ${src}/kube/client/roster.cc
-                      ${src}/kube/client/watch.cc)
+list(APPEND harnesses ${src}/kube/client/roster.cc ${src}/kube/client/watch.cc)
 
 if(NOT BULKHEAD_FUZZ)
   bulkhead_test(fuzz_replay_test SOURCES replay_test.cc ${harnesses}

@@ -55,7 +55,4 @@ struct Outcome {
   [[nodiscard]] Value value() const { return parser != nullptr ? parser->Parse(body) : Value(); }
 };
 
-// `text` as one segment of a path, or one value of a query.
-[[nodiscard]] std::string Escaped(std::string_view text);
-
 }  // namespace bulkhead::kube

@@ -7,7 +7,6 @@
 
 #include <array>
 #include <atomic>
-#include <csignal>
 #include <deque>
 #include <thread>
 #include <vector>
@@ -15,6 +14,7 @@
 #include "api/http_message.h"
 #include "api/tcp.h"
 #include "api/uptime.h"
+#include "hardware/background.h"
 #include "hardware/file.h"
 
 namespace bulkhead::kube {
@@ -99,13 +99,7 @@ Result<std::unique_ptr<HealthPort>> HealthPort::Listen(std::string_view address,
   if (!listener) return tl::unexpected(listener.error());
   std::unique_ptr<Parts> parts(new Parts{stuck_after, *std::move(listener)});
   if (!parts->stop) return SystemError("cannot listen for probes");
-  // A thread is born with its parent's mask.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, &before);
-  parts->thread = std::thread(&Parts::Serve, parts.get());
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  parts->thread = DeafThread([own = parts.get()] { own->Serve(); });
   return std::unique_ptr<HealthPort>(new HealthPort(std::move(parts)));
 }
 

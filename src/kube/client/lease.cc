@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "api/uptime.h"
+#include "api/url.h"
 #include "kube/client/backoff.h"
 
 namespace bulkhead::kube {
@@ -56,13 +57,14 @@ struct Lease::Parts {
 
   void Ask(Verb verb, std::string body, Link::Callback done) {
     // One may time out, and leave time for another before the lease is lost.
-    step = link.Send({.verb = verb,
-                      .target = verb == Verb::kPost ? leases : leases + "/" + Escaped(options.name),
-                      .body = std::move(body),
-                      .lane = Lane::kLease,
-                      .attempts = 1,
-                      .timeout = std::max(options.duration.Scaled(1, 3), Seconds(1))},
-                     std::move(done));
+    step =
+        link.Send({.verb = verb,
+                   .target = verb == Verb::kPost ? leases : leases + "/" + UrlEncoded(options.name),
+                   .body = std::move(body),
+                   .lane = Lane::kLease,
+                   .attempts = 1,
+                   .timeout = std::max(options.duration.Scaled(1, 3), Seconds(1))},
+                  std::move(done));
   }
 
   void ReadAfter(Duration pause) {
@@ -176,7 +178,7 @@ struct Lease::Parts {
   LeaseOptions options;
   const std::function<void(bool)> changed;
   const std::string leases =
-      fmt::format("/apis/coordination.k8s.io/v1/namespaces/{}/leases", Escaped(options.space));
+      fmt::format("/apis/coordination.k8s.io/v1/namespaces/{}/leases", UrlEncoded(options.space));
   Errand step{};  // A call, or the timer that leads to the next.
   Errand expiry{};
   std::string trouble;

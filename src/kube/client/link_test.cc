@@ -1,5 +1,6 @@
 #include "kube/client/link.h"
 
+#include "api/url.h"
 #include "kube/client/client_testing.h"
 #include "kube/live_testing.h"
 
@@ -49,7 +50,7 @@ TEST_F(LinkTest, SendsEachVerbWithItsTypeAndATimeOutOnOneKeptConnection) {
            {Verb::kPut, "PUT", "application/json"},
            {Verb::kDelete, "DELETE", "application/json"}}) {
     std::string name;
-    link_->Send({verb, "/pods/" + Escaped("a/b?c") + "?x=1", type.empty() ? "" : "[1]"},
+    link_->Send({verb, "/pods/" + UrlEncoded("a/b?c") + "?x=1", type.empty() ? "" : "[1]"},
                 [&](const Outcome& outcome) { name = outcome.value()["name"].Text(); });
     Exchange& request = Next();
     EXPECT_EQ(request.connection, 1);

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "api/url.h"
 #include "kube/client/backoff.h"
 #include "kube/client/roster.h"
 
@@ -52,7 +53,7 @@ struct Watch::Parts {
 
   Parts(Link& to, WatchOptions with, WatchObserver telling)
       : link(to), options(std::move(with)), observer(std::move(telling)) {
-    if (!options.fields.empty()) selector = "&fieldSelector=" + Escaped(options.fields);
+    if (!options.fields.empty()) selector = "&fieldSelector=" + UrlEncoded(options.fields);
     Relist();
   }
   ~Parts() {
@@ -121,7 +122,7 @@ struct Watch::Parts {
   // With no `resourceVersion`, any replica of the server answers as of now.
   void AskForPage(const std::string& token) {
     list = link.Send({.target = fmt::format("{}?limit={}{}{}{}", options.path, page_size, selector,
-                                            token.empty() ? "" : "&continue=", Escaped(token)),
+                                            token.empty() ? "" : "&continue=", UrlEncoded(token)),
                       .lane = Lane::kWatch,
                       .attempts = 1,
                       .timeout = Seconds(60),
@@ -282,7 +283,7 @@ struct Watch::Parts {
     stream = link.Follow(
         {.target = fmt::format("{}?watch=true&allowWatchBookmarks=true&resourceVersion={}{}"
                                "&timeoutSeconds={}",
-                               options.path, Escaped(position), selector, seconds),
+                               options.path, UrlEncoded(position), selector, seconds),
          .lane = Lane::kWatch,
          .timeout = Seconds(seconds) + options.span.Scaled(1, 4)},
         [this] { Recover(); }, [this](Value event) { ReadEvent(event); },

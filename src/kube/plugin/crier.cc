@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "api/url.h"
 #include "hardware/file.h"
 #include "kube/clock.h"
 #include "reports/text.h"
@@ -57,7 +58,7 @@ void Crier::Post(const char* kind, const Bearer& subject, const Notice& notice) 
       {"count", 1}};
   link_.Send({.verb = Verb::kPost,
               .target = fmt::format("/api/v1/namespaces/{}/events",
-                                    subject.space.empty() ? "default" : Escaped(subject.space)),
+                                    subject.space.empty() ? "default" : UrlEncoded(subject.space)),
               .body = event.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace),
               .lane = Lane::kIdle,
               .repeatable = false},

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "api/url.h"
 #include "kube/driver/names.h"
 
 namespace bulkhead::kube::plugin {
@@ -48,7 +49,7 @@ void Publisher::Keep(const Offer* offer, const std::string& bulletin, const std:
   if (offer != nullptr && !bulletin.empty() && !HasRoomFor(*offer, bulletin))
     return Keep(offer, "", node_uid);
   if (link_.Now() < std::max(echo_due_, retry_at_)) return;
-  const std::string own = fmt::format("{}/{}", kSlicesPath, Escaped(name_));
+  const std::string own = fmt::format("{}/{}", kSlicesPath, UrlEncoded(name_));
   if (offer == nullptr) return Write({.verb = Verb::kDelete, .target = own}, std::nullopt);
   SliceHeading heading{.node_uid = node_uid, .bulletin = bulletin};
   if (seen_) {

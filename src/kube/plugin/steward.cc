@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "api/url.h"
 #include "kube/driver/names.h"
 #include "kube/plugin/cdi_writer.h"
 #include "kube/plugin/host_files.h"
@@ -62,7 +63,7 @@ void Steward::Accept(Summons summons, Time now) {
   Hearing& hearing = hearings_.emplace_back(Hearing{std::move(summons), now});
   hearing.fetch =
       link_.Send({.target = fmt::format("/apis/resource.k8s.io/v1/namespaces/{}/resourceclaims/{}",
-                                        Escaped(claim.space), Escaped(claim.name))},
+                                        UrlEncoded(claim.space), UrlEncoded(claim.name))},
                  [&hearing](const Outcome& outcome) {
                    hearing.petition = PetitionOf(outcome, hearing.summons.claim, hearing.received);
                  });

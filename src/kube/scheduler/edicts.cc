@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "api/url.h"
 #include "kube/clock.h"
 #include "reports/measure_report.h"
 
@@ -64,7 +65,7 @@ Feed EdictFile::Source() {
     if (!std::exchange(read_, true)) recalled_ = ParseEdicts(*stored_);
     changed_ = true;  // If it was somebody else's change, it is undone.
   };
-  return {fmt::format("/api/v1/namespaces/{}/configmaps", Escaped(space_)), put,
+  return {fmt::format("/api/v1/namespaces/{}/configmaps", UrlEncoded(space_)), put,
           [this](auto, auto, auto) {
             stored_.reset();
             changed_ = true;
@@ -84,18 +85,18 @@ void EdictFile::Flush(const Edicts& edicts) {
   if (text == stored_.value_or("")) return trouble_.clear();
   if (!stored_) return Complain("it does not exist, or may not be read; the chart makes it");
   writing_ = true;
-  link_.Send(
-      {.verb = Verb::kMergePatch,
-       .target = fmt::format("/api/v1/namespaces/{}/configmaps/{}", Escaped(space_), kEdictsName),
-       .body = bulkhead::Dump({{"data", {{key_, text}}}}),
-       .attempts = 1},
-      [this](const Outcome& outcome) {
-        writing_ = false;
-        if (outcome.ok()) return trouble_.clear();
-        changed_ = true;
-        next_write_ = WallTime() + kAfterRefusedEdicts;
-        Complain(outcome.message);
-      });
+  link_.Send({.verb = Verb::kMergePatch,
+              .target = fmt::format("/api/v1/namespaces/{}/configmaps/{}", UrlEncoded(space_),
+                                    kEdictsName),
+              .body = bulkhead::Dump({{"data", {{key_, text}}}}),
+              .attempts = 1},
+             [this](const Outcome& outcome) {
+               writing_ = false;
+               if (outcome.ok()) return trouble_.clear();
+               changed_ = true;
+               next_write_ = WallTime() + kAfterRefusedEdicts;
+               Complain(outcome.message);
+             });
 }
 
 void EdictFile::Complain(const std::string& cause) {

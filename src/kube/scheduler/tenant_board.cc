@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "api/url.h"
 #include "queueing/fair_shares.h"
 
 namespace bulkhead::kube::scheduling {
@@ -56,7 +57,7 @@ void TenantBoard::Write(Time now, Duration usage_age) {
     next_ += kForEachPost;
     link_.Send(
         {.verb = Verb::kMergePatch,
-         .target = fmt::format("{}/{}/status", kTenantsPath, Escaped(standing.name)),
+         .target = fmt::format("{}/{}/status", kTenantsPath, UrlEncoded(standing.name)),
          .body = body,
          .lane = Lane::kIdle},
         [this, name = standing.name](const Outcome& outcome) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "api/url.h"
 #include "kube/clock.h"
 #include "kube/driver/names.h"
 
@@ -18,16 +19,16 @@ std::string Dump(const Body& body) {
 }
 
 std::string PodPath(const Bearer& pod) {
-  return fmt::format("/api/v1/namespaces/{}/pods/{}", Escaped(pod.space), Escaped(pod.name));
+  return fmt::format("/api/v1/namespaces/{}/pods/{}", UrlEncoded(pod.space), UrlEncoded(pod.name));
 }
 
 std::string ClaimPath(const ClaimAddress& claim) {
   return fmt::format("/apis/resource.k8s.io/v1/namespaces/{}/resourceclaims/{}",
-                     Escaped(claim.space), Escaped(claim.name));
+                     UrlEncoded(claim.space), UrlEncoded(claim.name));
 }
 
 std::string EventsPath(const Announcement& event) {
-  return fmt::format("/api/v1/namespaces/{}/events", Escaped(event.pod.space));
+  return fmt::format("/api/v1/namespaces/{}/events", UrlEncoded(event.pod.space));
 }
 
 std::string EventName(const Announcement& event) {
@@ -169,7 +170,7 @@ Call CreateEvent(const Announcement& event, const std::string& source) {
 
 Call RenewEvent(const Announcement& event) {
   return {.verb = Verb::kMergePatch,
-          .target = EventsPath(event) + "/" + Escaped(EventName(event)),
+          .target = EventsPath(event) + "/" + UrlEncoded(EventName(event)),
           .body = Dump({{"message", event.message}, {"lastTimestamp", TimeText(WallTime())}}),
           .lane = Lane::kIdle};
 }
