@@ -378,6 +378,11 @@ TEST(Escape, OtherWaysToStartWorkInAnEngineAreRefusedToo) {
   }
 }
 
+TEST(Escape, EndlessFlagsGetTheShortAdvice) {
+  EXPECT_THAT(Advice("docker run -" + std::string(100'000, 'd') + " img"),
+              EndsWith("bulkhead run --image IMAGE -- COMMAND"));
+}
+
 TEST(Escape, WhatStaysInTheJobIsLeftAlone) {
   for (const char* line :
        {"", "sudo", "timeout", "docker", "docker ps", "docker pull run", "docker compose logs",
