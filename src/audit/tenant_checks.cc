@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "audit/checks.h"
+#include "formats/text.h"
 #include "reports/words.h"
 
 namespace bulkhead::audit {
@@ -62,6 +64,17 @@ void CheckFirmWork(const Estate& estate, Results& results) {
   }
 }
 
+// Those that a tenant lists, and in which the input has no pod.
+std::vector<std::string_view> EmptyNamespaces(const Estate& estate) {
+  std::set<std::string_view> empty;
+  for (std::size_t i = 0; i < estate.listed_tenants; ++i) {
+    const std::vector<std::string>& spaces = estate.site.tenants[i].namespaces;
+    empty.insert(spaces.begin(), spaces.end());
+  }
+  for (const kube::Pod& pod : estate.census->cluster->pods) empty.erase(pod.space);
+  return {empty.begin(), empty.end()};
+}
+
 void CheckUnlisted(const Estate& estate, Results& results) {
   if (estate.census == nullptr || estate.listed_tenants == 0) return;
   std::map<TenantId, Members> unlisted;
@@ -70,6 +83,10 @@ void CheckUnlisted(const Estate& estate, Results& results) {
     if (tenant && Index(*tenant) >= estate.listed_tenants && !occupant.holds.empty())
       unlisted[*tenant].push_back(&occupant);
   }
+  if (unlisted.empty()) return;
+  constexpr std::size_t kMostComparisons = 200'000;
+  std::vector<std::string_view> empty = EmptyNamespaces(estate);
+  empty.resize(std::min(empty.size(), kMostComparisons / unlisted.size()));
   for (const auto& [id, members] : unlisted) {
     const Tenant& tenant = estate.site[id];
     Finding finding = FindingAbout(estate, Topic::kUnlistedNamespace, Severity::kInfo, members);
@@ -77,6 +94,14 @@ void CheckUnlisted(const Estate& estate, Results& results) {
     finding.evidence = {fmt::format("it was audited as a tenant of its own, in trust domain {}",
                                     estate.DomainName(tenant))};
     finding.remedy = "Add it to a tenant's `namespaces`, or to `system-namespaces`.";
+    const std::string_view like = empty.empty() ? "" : Nearest(tenant.name, empty);
+    if (!like.empty() && IsSlipFor(like, tenant.name)) {
+      finding.severity = Severity::kWarning;
+      finding.evidence.push_back(
+          fmt::format("the policy lists {}, which has no pod; if that is a slip, this audit may "
+                      "miss violations",
+                      Quoted(like)));
+    }
     results.findings.push_back(std::move(finding));
   }
 }

@@ -138,6 +138,17 @@ std::vector<std::string> Field::AsNames() const {
   return names;
 }
 
+// One that can match nothing would leave the namespace that was meant outside its tenant.
+std::vector<std::string> Field::AsNamespaces() const {
+  for (const Field& item : AsList()) {
+    if (IsNamespaceName(item.AsName())) continue;
+    item.Fail(
+        "cannot be a namespace, whose name is at most 63 small letters, digits and dashes; "
+        "write each in full, with commas between them");
+  }
+  return AsNames();
+}
+
 bool Field::AsFlag() const { return Checked(*this, ParseFlag(AsText())); }
 
 std::size_t Field::AsChoice(std::span<const std::string_view> names) const {

@@ -67,6 +67,7 @@ struct Field {
   [[nodiscard]] std::string AsName() const;
   // Without repeats, in order of first mention.
   [[nodiscard]] std::vector<std::string> AsNames() const;
+  [[nodiscard]] std::vector<std::string> AsNamespaces() const;
   [[nodiscard]] bool AsFlag() const;
   // The position of this word in `names`, in any letter case.
   [[nodiscard]] std::size_t AsChoice(std::span<const std::string_view> names) const;

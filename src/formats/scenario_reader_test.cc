@@ -182,6 +182,8 @@ TEST(ScenarioReader, WhatCannotBeReadIsNamedForWhatItIs) {
                     {"PK\x03\x04", "workbook"},
                     {"# a\r\rnodes: 1\r", ":3: nodes: `1` must be a list"},
                     {"```yaml\nnodes: []\n```\n", "Markdown fence"},
+                    {"tenants: [{name: a, namespaces: [vision ml]}]", "cannot be a namespace"},
+                    {"settings: {system-namespaces: ['kube-*']}", "cannot be a namespace"},
                     {"// Exported.\n{}", "a comment starts with `#`"},
                     {"nodes:\n- name:\u00a0n\n  gpus: 0\n", "no-break spaces"},
                     {"settings: {contention: {lasts: 0s}}", "leave it out for the default"}});

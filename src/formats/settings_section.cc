@@ -49,7 +49,7 @@ Settings ReadSettings(std::span<const Field> sections) {
   if (settings.topology.size() > kMaxTopologyLevels) {
     record.Need("topology").Fail(fmt::format("may have at most {} levels", kMaxTopologyLevels));
   }
-  record.Read("system-namespaces", settings.system_namespaces, &Field::AsNames);
+  record.Read("system-namespaces", settings.system_namespaces, &Field::AsNamespaces);
   record.Read("eviction-grace", settings.eviction_grace, &Field::AsDuration);
   record.Read("min-runtime", settings.min_runtime, &Field::AsDuration);
   record.Read("reconfigure-time", settings.reconfigure_time, &Field::AsDuration);

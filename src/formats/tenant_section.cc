@@ -92,7 +92,7 @@ void TenantSection::Add(const Field& entry) {
   record.Read("accept-side-channels", spec.accept_side_channels, &Field::AsFlag);
   record.Read("lend", spec.lend, &Field::AsFlag);
   record.Read("max-priority", spec.max_priority, &Field::AsPriority);
-  record.Read("namespaces", spec.namespaces, &Field::AsNames);
+  record.Read("namespaces", spec.namespaces, &Field::AsNamespaces);
   record.Read("users", spec.users, &Field::AsNames);
   record.Read("groups", spec.groups, &Field::AsNames);
   record.Read("user-limit", spec.user_limit, &Field::AsGpus, kMaxQuotaGpus);

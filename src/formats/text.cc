@@ -73,6 +73,11 @@ std::string Quoted(std::string_view text) {
   return '`' + shown + (shown.size() < text.size() ? "...`" : "`");
 }
 
+bool IsNamespaceName(std::string_view text) {
+  return !text.empty() && text.size() <= 63 && text.front() != '-' && text.back() != '-' &&
+         text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == text.npos;
+}
+
 std::string_view Nearest(std::string_view text, std::span<const std::string_view> names) {
   const std::string lower = Lowercase(text);
   std::string_view nearest;

@@ -20,6 +20,9 @@ namespace bulkhead {
 // How many bytes at the start of `text` are valid UTF-8.
 [[nodiscard]] std::size_t ValidUtf8Bytes(std::string_view text);
 
+// Whether Kubernetes would let a namespace have that name.
+[[nodiscard]] bool IsNamespaceName(std::string_view text);
+
 // In backquotes, cut short if long, and safe to print on a terminal.
 [[nodiscard]] std::string Quoted(std::string_view text);
 

@@ -36,10 +36,12 @@ void CheckNames(const DraftTenant& tenant) {
       "a name is 1 to {} bytes of UTF-8, with no control character, and no space at either end",
       kMaxNameBytes);
   if (!IsName(tenant.name)) FailAt(tenant, "cannot name a tenant: " + rule);
-  for (const std::vector<std::string>* list : {&tenant.namespaces, &tenant.users}) {
-    for (const std::string& name : *list) {
-      if (!IsName(name)) FailAt(tenant, fmt::format("cannot list {}: {}", Quoted(name), rule));
-    }
+  for (const std::string& name : tenant.users) {
+    if (!IsName(name)) FailAt(tenant, fmt::format("cannot list {}: {}", Quoted(name), rule));
+  }
+  for (const std::string& name : tenant.namespaces) {
+    if (IsNamespaceName(name)) continue;
+    FailAt(tenant, fmt::format("cannot list {}: no namespace can have that name", Quoted(name)));
   }
 }
 

@@ -124,6 +124,11 @@ class Capacity(Case):
         self.finds([node(), pod("c/x")], FRIENDS, "info unlisted-namespace")
         self.quiet([node(), pod("c/x", gpus=0)], FRIENDS)
 
+    def test_a_namespace_that_the_policy_may_have_misspelt(self):
+        policy = {"tenants": [{"name": "t", "namespaces": ["vison"]}]}
+        self.finds([node(), pod("vision/x")], policy, "warning unlisted-namespace")
+        self.finds([node(), pod("vision/x"), pod("vison/y")], policy, "info unlisted-namespace")
+
     def test_totals(self):
         items = [node("n"), node("empty"), node("cordoned", unschedulable=True),
                  node("sick", allocatable={GPU: "7"}), pod("a/x", gpus=3), pod("a/y", "sick"),
