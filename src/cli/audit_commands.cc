@@ -28,6 +28,13 @@ Exit RunAudit(const AuditOptions& options) {
     std::cout << policy;
     return Exit::kDone;
   }
+  if (options.starter_fleet) {
+    const std::string fleet = audit::StarterFleet(estate);
+    if (fleet.empty())
+      return BadUsage("no node with GPUs was seen; give a dump that has the nodes");
+    std::cout << fleet;
+    return Exit::kDone;
+  }
   const audit::Report report =
       audit::Audit(estate, subject->host ? &*subject->host : nullptr, subject->policy.waivers,
                    absl::FormatCivilTime(absl::ToCivilDay(absl::Now(), absl::UTCTimeZone())));

@@ -15,6 +15,7 @@ namespace bulkhead {
 struct AuditOptions {
   SubjectOptions subject;
   bool starter_policy = false;
+  bool starter_fleet = false;
   bool strict = false;              // A warning fails it too.
   std::optional<std::string> html;  // The file to draw it in.
   OutputOptions output;

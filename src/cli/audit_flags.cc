@@ -31,6 +31,10 @@ void AddAudit(Commands& commands) {
       ->add_flag("--starter-policy", options->starter_policy,
                  "Print only a first policy, from the namespaces seen")
       ->excludes("--json", "--html");
+  command
+      ->add_flag("--starter-fleet", options->starter_fleet,
+                 "Print only the nodes with GPUs, as a file for check, place and simulate")
+      ->excludes("--json", "--html", "--starter-policy");
   command->footer(
       "With no cluster and no fleet it audits this host. Exit status: 1 if there is a "
       "violation.\n\n"

@@ -87,6 +87,11 @@ class Sections {
           "expected sections, such as `nodes:` or `workloads:`; a table's name must end in .csv, "
           "and sacct's output needs its header");
     }
+    if (std::ranges::count(*document.children, "apiVersion", &Field::key) > 0) {
+      document.place.Fail(
+          "these are Kubernetes objects; `bulkhead audit --starter-fleet` makes a fleet of their "
+          "nodes, and `bulkhead import` a policy of their queues");
+    }
     // Keys that start with `x-` are a place for anchors.
     std::vector<Field> fields = *document.children;
     std::erase_if(fields, [](const Field& field) { return field.key.starts_with("x-"); });

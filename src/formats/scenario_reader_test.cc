@@ -184,6 +184,7 @@ TEST(ScenarioReader, WhatCannotBeReadIsNamedForWhatItIs) {
                     {"```yaml\nnodes: []\n```\n", "Markdown fence"},
                     {"tenants: [{name: a, namespaces: [vision ml]}]", "cannot be a namespace"},
                     {"settings: {system-namespaces: ['kube-*']}", "cannot be a namespace"},
+                    {R"({"apiVersion": "v1", "items": []})", "--starter-fleet"},
                     {"// Exported.\n{}", "a comment starts with `#`"},
                     {"nodes:\n- name:\u00a0n\n  gpus: 0\n", "no-break spaces"},
                     {"settings: {contention: {lasts: 0s}}", "leave it out for the default"}});

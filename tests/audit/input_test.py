@@ -136,7 +136,7 @@ class Output(Case):
 
     def test_names_stay_text(self):
         items = [node("n\x1b[2J"), pod("a/\x1b]0;x\a", "n\x1b[2J"), pod("b\n: [/y", "n\x1b[2J", 9)]
-        for flag in ("--all", "--json", "--starter-policy"):
+        for flag in ("--all", "--json", "--starter-policy", "--starter-fleet"):
             self.assertRegex(run("audit", listed(items), flag).stdout, r"\A[^\x1b\a]+\Z")
 
     def test_findings_come_by_layer_and_worst_first(self):
@@ -161,6 +161,16 @@ class Output(Case):
         self.assertEqual(self.report(dump, starter.encode())["findings"], [])
         edited = starter.replace("trust-domain: internal", "trust-domain: own", 1)
         self.assertEqual(self.report(dump, edited.encode())["findings"][0]["code"], "shared-kernel")
+
+    def test_its_nodes_become_a_fleet_that_can_be_planned_on(self):
+        zone = {"topology.kubernetes.io/zone": "z1"}
+        dump = listed([node("a", labels=zone), node("b", 2, "Novel-GPU", unschedulable=True),
+                       node("cpu", 0), pod("c/x", "a")])
+        fleet = run("audit", dump, "--starter-fleet").stdout
+        self.assertRegex(fleet, r"(?s)name: a,.*L40S.*524288MiB.*zone.*z1.*name: b,.*cordoned: true")
+        work = b"workloads: [{name: w, gpus: 8, cpu: 64}]"
+        self.assertRegex(run("place", fleet.encode(), work).stdout, "2 nodes with 10 GPUs.*\n1 placed")
+        self.assertEqual(run("audit", listed([node("cpu", 0)]), "--starter-fleet").returncode, 2)
 
 
 @unittest.skipUnless(CAPTURES.is_dir(), "the captures are absent")
