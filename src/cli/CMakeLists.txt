@@ -3,7 +3,7 @@ bulkhead_component(cli
   USES placement reports verify
   HIDES
     audit formats importer kube kube_scheduler overview policy simulation
-    api container doctor evidence hardware node selftest server undo vm
+    api container doctor evidence hardware node selftest server undo usage vm
     CLI11::CLI11 fmt::fmt
   TEST_USES api)
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <chrono>
-#include <ctime>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -12,8 +11,8 @@
 #include "evidence/chain.h"
 #include "evidence/examination.h"
 #include "evidence/history.h"
-#include "formats/quantities.h"
 #include "formats/text.h"
+#include "usage/calendar.h"
 
 namespace bulkhead {
 namespace {
@@ -86,22 +85,13 @@ Exit KeeperFailed(const ChainKeeper& keeper, const Error& error) {
   return keeper.failure();
 }
 
-Result<Time> ParseSince(const std::string& text) {
-  if (text.empty()) return Time();
-  for (const char* format :
-       {"%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S"}) {
-    std::tm parts{};
-    const char* rest = strptime(text.c_str(), format, &parts);
-    if (rest == nullptr || (*rest != '\0' && std::string_view(rest) != "Z")) continue;
-    const int day = parts.tm_mday;
-    const std::time_t moment = timegm(&parts);
-    if (parts.tm_mday == day) return Seconds(moment);  // Else the month has no such day.
-  }
-  if (const Result<Duration> ago = ParseDuration(text)) return WallClockTime() - *ago;
-  return tl::unexpected(Error{fmt::format(
-      "--since {} is no time; give one in UTC, such as 2026-10-01 or 2026-10-01T09:30, or a "
-      "duration such as 90d",
-      Quoted(text))});
+Result<Time> ParseUtc(std::string_view flag, const std::string& text, Time unless_given) {
+  if (text.empty()) return unless_given;
+  return usage::Calendar::In("UTC")
+      ->ParseTime(text, WallClockTime())
+      .map_error([&](const Error& error) {
+        return Error{fmt::format("{} {} {}", flag, Quoted(text), error.message)};
+      });
 }
 
 }  // namespace
@@ -137,6 +127,8 @@ Exit RunEvidenceVerify(const VerifyEvidenceOptions& options) {
   const Result<evidence::Examination> found =
       evidence::ReadAnchors(options.keys, options.checkpoints)
           .and_then([&](const evidence::Anchors& anchors) {
+            for (const std::string& blank : anchors.blanks)
+              Complain("warning: " + blank + " is empty, and vouches for nothing");
             return evidence::Examine(options.file, read, anchors);
           });
   if (!found) return BadUsage(found.error().message);
@@ -145,16 +137,20 @@ Exit RunEvidenceVerify(const VerifyEvidenceOptions& options) {
 }
 
 Exit RunHistory(const HistoryOptions& options) {
-  const Result<Time> since = ParseSince(options.since);
+  const Result<Time> since = ParseUtc("--since", options.since, Time());
   if (!since) return BadUsage(since.error().message);
+  const Result<Time> until = ParseUtc("--until", options.until, usage::kAllTime.end);
+  if (!until) return BadUsage(until.error().message);
+  if (*until <= *since) return BadUsage("--until must be later than --since");
   ChainKeeper keeper(options.state);
   const auto read = [&](const evidence::LineVisitor& visit) {
     return options.file.empty() ? keeper.Export(1, visit)
                                 : evidence::ReadLines(options.file, visit);
   };
   HistoryReport report(options.output);
-  evidence::History history(options.gpu, *since,
-                            [&](const evidence::Happening& happening) { report.Add(happening); });
+  evidence::History history(options.gpu, *since, [&](const evidence::Happening& happening) {
+    if (happening.at < *until) report.Add(happening);
+  });
   const Result<evidence::Examination> found =
       evidence::Peruse(options.file.empty() ? "the host's chain" : options.file, read,
                        [&](const evidence::Entry& entry) { history.Take(entry); });

@@ -27,6 +27,7 @@ struct HistoryOptions {
   std::string state;
   std::string gpu;
   std::string since;
+  std::string until;
   OutputOptions output;
 };
 

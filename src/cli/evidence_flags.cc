@@ -62,6 +62,7 @@ void AddHistory(Commands& commands) {
       ->add_option("--since", options->since,
                    "A time in UTC, such as 2026-10-01, or how long ago, such as 90d")
       ->type_name("WHEN");
+  command->add_option("--until", options->until, "Up to this time, likewise")->type_name("WHEN");
   AddOutput(*command, options->output);
 }
 

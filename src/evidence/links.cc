@@ -83,10 +83,18 @@ Result<Anchors> ReadAnchors(const std::vector<std::string>& keys,
   for (const std::string& path : checkpoints) {
     const Result<std::vector<std::string>> files = HeldFilesAt(path);
     if (!files) return tl::unexpected(files.error());
+    const std::size_t before = anchors.checkpoints.size();
     for (const std::string& file : *files) {
+      std::error_code error;
+      if (file != path && std::filesystem::file_size(file, error) == 0) {
+        anchors.blanks.push_back(file);
+        continue;
+      }
       const Result<void> read = ReadHeldFile(file, anchors.checkpoints);
       if (!read) return tl::unexpected(read.error());
     }
+    if (anchors.checkpoints.size() == before)
+      return tl::unexpected(Error{path + " has only empty files, and so no checkpoints"});
   }
   return anchors;
 }

@@ -17,6 +17,7 @@ namespace bulkhead::evidence {
 struct Anchors {
   std::vector<std::string> keys;
   std::vector<Checkpoint> checkpoints;  // Their signatures are valid.
+  std::vector<std::string> blanks;  // The empty files of a folder: checkpoints that were missed.
 };
 
 // `checkpoints` are files with lines of checkpoints, or folders of such files.

@@ -64,6 +64,16 @@ TEST(EvidenceCommands, AnAuditorChecksAHandOverThatSpansACrash) {
   EXPECT_EQ(Json::parse(history)["events"][4]["message"],
             "the scrub for holder 2 succeeded (emulated)");
   EXPECT_EQ(Json::parse(history)["events"][5]["tenant"], "b");
+  EXPECT_EQ(
+      Printed(daemon, {"history", "--since", "yesterday", "--until", "2100-01-01T09:30", "--json"}),
+      history);
+  EXPECT_TRUE(
+      Json::parse(Printed(daemon, {"history", "--until", "1d", "--json"}))["events"].empty());
+  daemon.Write("held/wednesday", "");
+  const Outcome missed = daemon.Run(verify);
+  EXPECT_EQ(missed.status, 0);
+  EXPECT_THAT(missed.err, HasSubstr("held/wednesday is empty"));
+  std::filesystem::remove(daemon.work() / "held/wednesday");
 
   const std::string rest =
       Printed(daemon, {"evidence", "export", "--from", std::to_string(early.size())});
@@ -87,6 +97,7 @@ TEST(EvidenceCommands, AnAuditorChecksAHandOverThatSpansACrash) {
                           {"evidence", "verify", "e.jsonl", "--checkpoints", "key.pub"},
                           {"evidence", "export", "--state", "held"},
                           {"history", "--gpu", "9"},
+                          {"history", "--since", "1d", "--until", "2d"},
                           {"history", "--since", "2026-02-30"}}) {
     EXPECT_EQ(daemon.Run(bad).status, 2) << bad.back();
   }
