@@ -81,7 +81,10 @@ class RoomSearch {
   }
 
   [[nodiscard]] std::string Need() const {
-    const std::string ask = AskOf(pod_);
+    std::string ask = AskOf(pod_);
+    const bool lacks_other = !short_of_gpus_ && !misses_.empty() &&
+                             misses_.begin()->first.first != kube::Lack::Kind::kNoSuchGpu;
+    if (!ask.empty() && want_.pods == 1 && lacks_other) ask += " that suits it in all else too";
     const std::string within = same_.empty() ? "" : " within one " + same_;
     if (want_.pods == 1) return (ask.empty() ? "a node" : "a node with room for " + ask) + within;
     return fmt::format("room for {} pods{}{}", want_.pods,

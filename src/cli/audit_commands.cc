@@ -89,7 +89,9 @@ Exit RunWhyPod(const WhyOptions& options) {
   const std::unique_ptr<AuditSubject> subject =
       ReadSubject({.files = options.dumps, .cluster_only = true});
   if (!subject) return Exit::kBadInput;
-  const Result<audit::PodWait> wait = audit::ExplainPod(*subject->census, options.id);
+  const bool bare = !options.space.empty() && options.id.find('/') == std::string::npos;
+  const Result<audit::PodWait> wait =
+      audit::ExplainPod(*subject->census, bare ? options.space + "/" + options.id : options.id);
   if (!wait) return BadUsage(wait.error().message);
   if (options.output.json) {
     audit::WritePodWaitJson(*wait, std::cout);

@@ -216,6 +216,9 @@ void AddQueries(Commands& commands) {
   why->add_option("--from", asked->dumps, "Explain a pending pod, from this output of kubectl get")
       ->type_name("DUMP")
       ->allow_extra_args(false);
+  why->add_option("-n,--namespace", asked->space, "With --from, the pod's namespace")
+      ->type_name("NAME")
+      ->needs("--from");
   why->add_option("ID", asked->id, "A job or an array; with --from, NAMESPACE/POD")
       ->type_name("")
       ->required()

@@ -55,7 +55,8 @@ Diagnosis CheckDaemon(Enforcement enforcement) {
     check.message += fenced ? kLockedOut : "";
     check.remedy = "Start it as root, and without --no-cgroups.";
   }
-  for (const std::string& warning : daemon->warnings) check.message += " It warns: " + warning;
+  for (const std::string& warning : daemon->warnings)
+    check.message += " It warns: " + warning + ".";
   return check;
 }
 

@@ -20,6 +20,7 @@ struct StatusOptions {
 struct WhyOptions {
   std::string id;
   std::vector<std::string> dumps;  // If there are any, `id` names a pod in them.
+  std::string space;               // That pod's namespace, unless `id` has it.
   OutputOptions output;
 };
 

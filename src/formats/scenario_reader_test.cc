@@ -185,6 +185,8 @@ TEST(ScenarioReader, WhatCannotBeReadIsNamedForWhatItIs) {
                     {"tenants: [{name: a, namespaces: [vision ml]}]", "cannot be a namespace"},
                     {"settings: {system-namespaces: ['kube-*']}", "cannot be a namespace"},
                     {R"({"apiVersion": "v1", "items": []})", "--starter-fleet"},
+                    {"tenants: [{name: a, groups: [@phd]}]", "cannot start with `@`"},
+                    {"tenants:\n- name: a\n  quota:4\n  lend: false\n", "a space after"},
                     {"// Exported.\n{}", "a comment starts with `#`"},
                     {"nodes:\n- name:\u00a0n\n  gpus: 0\n", "no-break spaces"},
                     {"settings: {contention: {lasts: 0s}}", "leave it out for the default"}});

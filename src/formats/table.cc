@@ -125,9 +125,11 @@ void Table::FindHeader(std::string_view separators) {
     }
   }
   if (dialect_ == nullptr) {
-    start_.Fail(
-        "found no header; a table starts with a row of keys, such as `name,model,gpus` for nodes "
-        "or `name,tenant,gpus` for workloads");
+    const std::string_view first = text_.substr(0, text_.find_first_of("\r\n"));
+    start_.Fail(fmt::format(
+        "found no header{}; a table starts with a row of keys, such as `name,model,gpus` for nodes "
+        "or `name,tenant,gpus` for workloads",
+        first.empty() ? "" : ", as " + Quoted(first) + " has no known key"));
   }
 }
 

@@ -63,7 +63,7 @@ TEST(Table, SaysWhatIsAmbiguousOrWrongAndWhere) {
        {"name,gpus,GPUs\n", "the column `GPUs` is repeated"},
        {"name,roles\n\na,[{nam: x}]\n", ":3: unknown key `nam` for a role"},
        {"name,gpus\ncaf\xe9,1\n", ":2: the text is not UTF-8"},
-       {"a,1\nb,2\n", "found no header"},
+       {"a,1\nb,2\n", "found no header, as `a,1` has no known key"},
        {"", "found no header"},
        {"name,cpu_milli,memory_mib,num_gpu,gpu_milli\np,1,1,2,500\n", "must be 1000"},
        {"name,cpu_milli,memory_mib,num_gpu,gpu_milli\np,1,1,1,0\n", "must be from 1 to 1000"},

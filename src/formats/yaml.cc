@@ -77,12 +77,21 @@ std::string_view LineOf(std::string_view text, int index) {
   return text.substr(0, text.find('\n'));
 }
 
+// As `quota:4` does.
+bool LacksSpace(std::string_view line) {
+  const std::size_t end = line.find_first_not_of(" -abcdefghijklmnopqrstuvwxyz");
+  return end != line.npos && line[end] == ':' && end + 1 < line.size() && line[end + 1] != ' ';
+}
+
 // The parser's messages do not name these usual causes.
 std::string_view HintFor(std::string_view text, int index) {
   const std::string_view line = LineOf(text, index);
   const auto has = [&](std::string_view part) { return line.find(part) != line.npos; };
   if (has("\t")) return "; indent with spaces, not tabs";
   if (has(": >") || has(": !=")) return "; put a range of versions in quotes, as in \">=560\"";
+  if (has("[@") || has(" @")) return "; a name cannot start with `@`, and a group's needs none";
+  if (LacksSpace(line) || LacksSpace(LineOf(text, index - 1)))
+    return "; put a space after a key's colon";
   if (line.starts_with("```")) return "; remove the Markdown fence";
   // After a key, such a space makes the next line the faulty one.
   if (has("\u00a0") || LineOf(text, index - 1).find("\u00a0") != text.npos) {

@@ -1,2 +1,2 @@
-bulkhead_component(reports USES capacity contention model policy simulation nlohmann_json::nlohmann_json HIDES isolation fmt::fmt
-                   TEST_USES formats)
+bulkhead_component(reports USES capacity contention model policy simulation nlohmann_json::nlohmann_json
+                   HIDES isolation absl::strings fmt::fmt TEST_USES formats)

@@ -1,5 +1,6 @@
 #include "reports/reason_words.h"
 
+#include <absl/strings/match.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -81,7 +82,8 @@ class Explainer {
         return {format("would run in a VM, which cannot have {} sharing", Name(sharing())),
                 "use `sharing: auto`, which gives a VM a hardware partition or a whole GPU"};
       case kModel:
-        return {format("needs the model {}, which no node has", ModelWords()),
+        return {format("needs the model {}, which no node has{}", ModelWords(),
+                       workload_.models.empty() ? "" : Vagueness(site_[workload_.models.front()])),
                 "add a model of this fleet to `models`, or add such nodes"};
       case kRuntime:
         return {format("needs {} isolation{}, which no {}node offers", Name(floor()),
@@ -446,7 +448,8 @@ class Explainer {
             format("{}; {} picks its own GPUs, and gives only whole ones", needs, Closest(cause)),
             "ask for whole GPUs"};
       }
-      return {format("needs {} sharing, which {} cannot give", Name(sharing()), Closest(cause)),
+      return {format("needs {} sharing, which {} cannot give{}", Name(sharing()), Closest(cause),
+                     Vagueness(model)),
               request_.profile.empty() ? "use `sharing: auto`, or add GPUs that have that mode"
                                        : "ask for `gpu-memory` in place of `mig`, or add MIG GPUs"};
     }
@@ -550,6 +553,17 @@ class Explainer {
     names.reserve(workload_.models.size());
     for (const ModelId model : workload_.models) names.push_back(site_[model].name);
     return Series(names, "or");
+  }
+
+  // A bare `A100` is a plain GPU, and none of the models whose names it begins.
+  [[nodiscard]] std::string Vagueness(const GpuModel& model) const {
+    std::vector<std::string> meant;
+    for (const GpuModel& other : site_.catalog.models()) {
+      if (!model.memory && other.memory && absl::StartsWithIgnoreCase(other.name, model.name + "-"))
+        meant.push_back(other.name);
+    }
+    return meant.empty() ? ""
+                         : format("; if {} means {}, write that", model.name, Series(meant, "or"));
   }
 
   [[nodiscard]] std::string ResourceWords(const std::string& name) const {

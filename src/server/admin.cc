@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "reports/words.h"
 #include "server/lessor.h"
@@ -169,8 +170,9 @@ Outcome<std::string> Reload(Scene& scene, const std::string& who) {
 
   Log("the policy was read again");
   std::string message = "the policy is in force";
+  const char* joint = ", but ";
   for (const std::string& doubt : scene.docket.charter().doubts().strangers)
-    message += ", but " + doubt;
+    message += std::exchange(joint, ". Also, ") + doubt;
   return message;
 }
 

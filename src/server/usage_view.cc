@@ -98,6 +98,9 @@ Json StatementNotes(const usage::Question& question, const usage::Statement& sta
     notes.push_back("The account is whole from " + question.calendar.Words(*statement.whole_since) +
                     ". Before that it has only each job's last run, and nothing lost or measured.");
   }
+  // Whether there is such a tenant may be another trust domain's secret.
+  if (statement.rows.empty() && (question.tenant || question.user))
+    notes.push_back("A name that is misspelt gives the same answer.");
   if (!statement.exact) {
     notes.push_back(
         "Some figures are apportioned: old usage is kept as sums, and the time asked for, or a "

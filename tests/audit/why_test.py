@@ -26,6 +26,7 @@ class Why(Case):
         self.waits([*half, pod("a/p", None, 6)], "fragmented")
         self.waits([*half, pod("a/p", None, 9)], "never-fits")
         self.waits([*half, pod("a/p", None, 4)], "unknown", "has room on m")
+        self.waits([*half, pod("a/p", None, limits={"memory": "2Ti"})], "never-fits", "in all else too")
 
     def test_each_node_is_accounted_for(self):
         items = [node("tainted", labels={"pool": "x"}, taints=[{"key": "team", "effect": "NoSchedule"}]),
@@ -149,6 +150,7 @@ class Why(Case):
         self.assertEqual((self.answer(items)["state"], self.answer(items)["reason"]), ("bound", None))
         self.assertRegex(run("why", "only", "--from", listed(items)).stdout,
                          r"\Ab/only: pending \[never-fits\]\n  It needs a node with room for 9")
+        self.assertRegex(run("why", "-n", "b", "p", "--from", listed(items)).stdout, r"\Ab/p: pending")
         self.assertIn("a/p, b/p", self.refused("why", "--from", listed(items), "p"))
         self.assertIn("b/only", self.refused("why", "--from", listed(items), "c/p"))
         self.assertIn("kubectl get", self.refused("why", "--from", {"tenants": []}, "p"))
