@@ -12,6 +12,7 @@
 
 #include "bench/bench.h"
 #include "model/check.h"
+#include "tests/built/built.h"
 
 namespace bulkhead {
 namespace {
@@ -136,8 +137,9 @@ double RunAuditOf(const std::string& dump, const std::string& policy, const std:
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, report.c_str(),
                                    O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  const char* arguments[] = {BULKHEAD_PROGRAM, "audit",  dump.c_str(),
-                             policy.c_str(),   "--json", nullptr};
+  const std::string program = built::Program();
+  const char* arguments[] = {program.c_str(), "audit",  dump.c_str(),
+                             policy.c_str(),  "--json", nullptr};
   pid_t pid = 0;
   CHECK(posix_spawn(&pid, arguments[0], &actions, nullptr, const_cast<char**>(arguments),
                     environ) == 0);

@@ -6,6 +6,7 @@
 
 #include "bench/bench.h"
 #include "model/check.h"
+#include "tests/built/built.h"
 #include "tests/evidence/scribe.h"
 #include "tests/server/daemon.h"
 
@@ -27,7 +28,7 @@ void RunInFolder(const std::string& folder, const std::string& arguments, const 
                  const char* title = nullptr) {
   const Child::Command command{
       .arguments = {"/bin/sh", "-c", fmt::format(R"(exec "$0" {} > {})", arguments, out),
-                    BULKHEAD_PROGRAM},
+                    built::Program()},
       .directory = folder};
   const double before = CpuSecondsOfChildren();
   const double seconds = SecondsOf([&] { CHECK(Child(command).Wait().status == 0); });

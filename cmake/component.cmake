@@ -1,21 +1,25 @@
 include(GoogleTest)
 
+# Tests and their rigs cost more to instrument than to run. They are compiled alike in every build,
+# at the optimisation `level`, so that a sanitized one finds them in the compiler's cache.
+function(bulkhead_test_code name level)
+  get_target_property(options ${name} COMPILE_OPTIONS)
+  list(FILTER options EXCLUDE REGEX "sanitize|asan|^-O")
+  set_target_properties(${name} PROPERTIES COMPILE_OPTIONS "${options};${level}")
+  target_compile_definitions(${name} PRIVATE _GLIBCXX_ASSERTIONS)
+endfunction()
+
 # Adds a GoogleTest program to the `tests` target and, unless it is UNLISTED, to `ctest`.
 # SERIAL tests run with no other beside them.
 add_custom_target(tests)
 function(bulkhead_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "UNLISTED;SERIAL" "" "SOURCES;USES")
   add_executable(${name} EXCLUDE_FROM_ALL ${arg_SOURCES})
-  target_link_libraries(${name} PRIVATE ${arg_USES} GTest::gmock GTest::gtest_main)
+  target_link_libraries(${name} PRIVATE ${arg_USES} built GTest::gmock GTest::gtest_main)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_definitions(${name} PRIVATE BULKHEAD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
-  # Test bodies cost more to optimise or instrument than to run. They are compiled alike in every
-  # build, so that a sanitized one finds them in the compiler's cache.
-  get_target_property(options ${name} COMPILE_OPTIONS)
-  list(FILTER options EXCLUDE REGEX "sanitize|^-O")
-  set_target_properties(${name} PROPERTIES COMPILE_OPTIONS "${options};-O0")
-  target_compile_definitions(${name} PRIVATE _GLIBCXX_ASSERTIONS)
+  bulkhead_test_code(${name} -O0)
   if(NOT arg_UNLISTED)
     gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 NO_PRETTY_VALUES
                          PROPERTIES RUN_SERIAL ${arg_SERIAL})
@@ -43,7 +47,7 @@ function(bulkhead_unsanitized name)
   foreach(property COMPILE_OPTIONS LINK_OPTIONS)
     get_target_property(options ${name} ${property})
     if(options)
-      list(FILTER options EXCLUDE REGEX "sanitize")
+      list(FILTER options EXCLUDE REGEX "sanitize|asan|^-O")
       set_target_properties(${name} PROPERTIES ${property} "${options}")
     endif()
   endforeach()

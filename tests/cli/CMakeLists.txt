@@ -1,11 +1,9 @@
 bulkhead_test(program_test SOURCES program.cc program_test.cc simulate_test.cc
               USES nlohmann_json::nlohmann_json)
-target_compile_definitions(program_test PRIVATE BULKHEAD_PROGRAM="$<TARGET_FILE:bulkhead>")
 add_dependencies(program_test bulkhead)
 
 bulkhead_test(discover_test SOURCES program.cc discover_test.cc
               USES container fake_machine nlohmann_json::nlohmann_json)
-target_compile_definitions(discover_test PRIVATE BULKHEAD_PROGRAM="$<TARGET_FILE:bulkhead>")
 add_dependencies(discover_test bulkhead)
 
 # Black-box cases that are kept outside the repository. Skipped where they are absent.

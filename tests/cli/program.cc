@@ -1,4 +1,5 @@
 #include "tests/cli/program.h"
+#include "tests/built/built.h"
 
 #include <fcntl.h>
 #include <pty.h>
@@ -71,10 +72,10 @@ Outcome RunProgram(Invocation invocation) {
   posix_spawn_file_actions_adddup2(&actions, in, STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, out.writer, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, err, STDERR_FILENO);
-  invocation.arguments.insert(invocation.arguments.begin(), BULKHEAD_PROGRAM);
+  invocation.arguments.insert(invocation.arguments.begin(), built::Program());
   pid_t child = 0;
   const int failure =
-      posix_spawn(&child, BULKHEAD_PROGRAM, &actions, nullptr,
+      posix_spawn(&child, invocation.arguments[0].c_str(), &actions, nullptr,
                   Pointers(invocation.arguments).data(), Pointers(invocation.environment).data());
   posix_spawn_file_actions_destroy(&actions);
   if (failure != 0) throw std::system_error(failure, std::generic_category());

@@ -154,6 +154,14 @@ TEST(Place, NoWorkloadsIsAnEmptyPlan) {
   EXPECT_EQ(JsonOf("place", kOneGpu)["workloads"], json::array());
 }
 
+TEST(Place, AModelWithNoSizeIsToldWhichItMayMean) {
+  for (const char* input :
+       {"nodes: [{name: n, model: A100, gpus: 1}]\nworkloads: [{name: w, mig: 3g.40gb}]",
+        "nodes: [{name: n, model: A100-80GB, gpus: 1}]\nworkloads: [{name: w, models: A100}]"}) {
+    EXPECT_THAT(JsonOf("place", input).dump(), HasSubstr("if A100 means A100-40GB or A100-80GB"));
+  }
+}
+
 TEST(Place, OddNamesSurviveJson) {
   const std::string name = "訓練 \"é\" \\ {} %s";
   const std::string input = kOneGpu + "workloads: [{name: '" + name + "'}]";

@@ -1,4 +1,5 @@
 add_library(pretend_node STATIC EXCLUDE_FROM_ALL pretend_node.cc)
+bulkhead_test_code(pretend_node -O1)
 target_link_libraries(pretend_node PUBLIC contention)
 target_include_directories(pretend_node PUBLIC ${PROJECT_SOURCE_DIR})
 

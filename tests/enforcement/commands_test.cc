@@ -12,6 +12,7 @@
 #include "hardware/cgroup.h"
 #include "hardware/cgroup_mounts.h"
 #include "node/job_cgroups.h"
+#include "tests/built/built.h"
 #include "tests/enforcement/resident.h"
 #include "tests/fakes/fake_machine.h"
 
@@ -38,7 +39,7 @@ class Commands : public JailTest {
   Ran Shell(const std::string& script, const FakeMachine& machine = FakeMachine(kTwoGpus)) {
     const fs::path folder = NewFolder();
     std::ofstream file(folder / "script");
-    file << "set -e; B='" BULKHEAD_PROGRAM "' S=" << state_ << '\n';
+    file << "set -e; B='" << built::Program() << "' S=" << state_ << '\n';
     file << "export BULKHEAD_SOCKET=$S/bulkhead.sock\n";
     for (const std::string& variable : machine.Environment())
       file << "export '" << variable << "'\n";

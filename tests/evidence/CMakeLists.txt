@@ -1,6 +1,7 @@
 find_package(SQLiteCpp REQUIRED)
 
 add_library(test_scribe STATIC EXCLUDE_FROM_ALL scribe.cc)
+bulkhead_test_code(test_scribe -O1)
 target_link_libraries(test_scribe PUBLIC evidence PRIVATE formats placement SQLiteCpp fmt::fmt)
 target_include_directories(test_scribe PUBLIC ${PROJECT_SOURCE_DIR})
 

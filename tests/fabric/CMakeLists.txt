@@ -13,8 +13,8 @@ target_compile_options(fake_nvfm PRIVATE -O0)
 add_custom_target(fabric_fakes DEPENDS fake_nvfm fake_gpu_admin)
 
 add_library(fake_fabric STATIC EXCLUDE_FROM_ALL fake_fabric.cc)
+bulkhead_test_code(fake_fabric -O0)
 target_link_libraries(fake_fabric PUBLIC fake_machine)
-target_compile_options(fake_fabric PRIVATE -O0)
 add_dependencies(fake_fabric fabric_fakes)
 # That target is in a folder that is read later.
 cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL add_dependencies fakes fabric_fakes)
@@ -24,7 +24,6 @@ bulkhead_test(survey_test SOURCES confidential_test.cc fabric_test.cc survey_tes
 
 bulkhead_test(discover_vms_test SOURCES discover_vms_test.cc doctor_vms_test.cc ../cli/program.cc
               USES fake_fabric fake_sysfs nlohmann_json::nlohmann_json)
-target_compile_definitions(discover_vms_test PRIVATE BULKHEAD_PROGRAM="$<TARGET_FILE:bulkhead>")
 add_dependencies(discover_vms_test bulkhead)
 
 add_test(NAME vm_demo COMMAND ${PROJECT_SOURCE_DIR}/examples/vm-demo.sh $<TARGET_FILE:bulkhead>)

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "hardware/file.h"
+#include "tests/built/built.h"
 #include "tests/cli/program.h"
 #include "tests/fabric/fake_fabric.h"
 #include "tests/fakes/fake_bus.h"
@@ -30,7 +31,7 @@ struct DoctoredHost {
       const std::string& vms = "libvirt: none") const {
     std::vector<std::string> environment = machine.Environment();
     environment.push_back("BULKHEAD_SOCKET=" + machine.Below("/state/bulkhead.sock").string());
-    environment.emplace_back("PATH=" BULKHEAD_FAKES);
+    environment.emplace_back("PATH=" + built::Fakes());
     const Outcome outcome = RunProgram({.arguments = {"doctor", "--json", "--vms", "-"},
                                         .input = "server: {vms: {" + vms + "}}",
                                         .environment = environment});

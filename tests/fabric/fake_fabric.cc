@@ -1,4 +1,5 @@
 #include "tests/fabric/fake_fabric.h"
+#include "tests/built/built.h"
 
 #include <dlfcn.h>
 
@@ -52,7 +53,7 @@ FakeFabric::FakeFabric(const FakeMachine& machine) : machine_(machine) {
   machine.SetState(kHgxState);
   Start();
   // The loader finds by name what it has loaded.
-  if (dlopen(BULKHEAD_FAKES "/libnvfm.so.1", RTLD_NOW | RTLD_NODELETE) == nullptr)
+  if (dlopen(built::File("fakes/libnvfm.so.1").c_str(), RTLD_NOW | RTLD_NODELETE) == nullptr)
     throw std::runtime_error(dlerror());
 }
 
@@ -100,7 +101,8 @@ void SetGpuMode(const FakeMachine& machine, const std::string& address, std::str
   machine.Write("/modes/" + address, mode);
   const char* found = std::getenv("PATH");
   const std::string path = found != nullptr ? found : "";
-  if (!path.starts_with(BULKHEAD_FAKES ":")) setenv("PATH", (BULKHEAD_FAKES ":" + path).c_str(), 1);
+  if (!path.starts_with(built::Fakes() + ":"))
+    setenv("PATH", (built::Fakes() + ":" + path).c_str(), 1);
 }
 
 }  // namespace bulkhead

@@ -38,8 +38,8 @@ add_custom_target(fakes DEPENDS fake_nvml fake_cuda fake_sysfs fake_mps fake_smi
 
 # For tests that run against them.
 add_library(fake_machine STATIC EXCLUDE_FROM_ALL fake_machine.cc)
-target_link_libraries(fake_machine PUBLIC hardware fake_silicon)
-target_compile_definitions(fake_machine PUBLIC BULKHEAD_FAKES="${fakes}")
+bulkhead_test_code(fake_machine -O0)
+target_link_libraries(fake_machine PUBLIC built hardware fake_silicon)
 add_dependencies(fake_machine fakes)
 
 # NVIDIA's header comes with the CUDA toolkit. The tests that need it skip without it.

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "hardware/file.h"
+#include "tests/built/built.h"
 #include "tests/fakes/sysfs/kernel.h"
 
 namespace bulkhead {
@@ -59,14 +60,14 @@ std::vector<std::string> FakeMachine::Environment() const {
   std::vector<std::string> variables = Places();
   if (!fs::exists(Below(fake::kWritesFile))) return variables;
   const char* options = std::getenv("ASAN_OPTIONS");
-  variables.emplace_back("LD_PRELOAD=" BULKHEAD_FAKES "/libfake-sysfs.so.1");
+  variables.emplace_back("LD_PRELOAD=" + built::Fakes() + "/libfake-sysfs.so.1");
   variables.push_back(std::string("ASAN_OPTIONS=verify_asan_link_order=0:") +
                       (options == nullptr ? "" : options));
   return variables;
 }
 
 std::vector<std::string> FakeMachine::Places() const {
-  return {"LD_LIBRARY_PATH=" + std::string(BULKHEAD_FAKES),
+  return {"LD_LIBRARY_PATH=" + built::Fakes(),
           "BULKHEAD_FAKE_FLEET=" + (folder_ / "fleet.yaml").string(),
           "BULKHEAD_FAKE_STATE=" + (folder_ / "state.yaml").string(),
           "BULKHEAD_FAKE_SILICON=" + (folder_ / "silicon").string(),
@@ -79,7 +80,7 @@ void FakeMachine::Enter() const {
     setenv(entry.substr(0, equals).c_str(), entry.c_str() + equals + 1, 1);
   }
   // The loader read LD_LIBRARY_PATH at the start, but finds by name what it has loaded.
-  if (dlopen(BULKHEAD_FAKES "/libnvidia-ml.so.1", RTLD_NOW | RTLD_NODELETE) == nullptr) {
+  if (dlopen(built::File("fakes/libnvidia-ml.so.1").c_str(), RTLD_NOW | RTLD_NODELETE) == nullptr) {
     throw std::runtime_error(dlerror());
   }
 }

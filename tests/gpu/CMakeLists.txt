@@ -1,8 +1,6 @@
 # For `./dev test gpu`, and not for `ctest`: these use the machine's first idle GPU.
 bulkhead_test(gpu_test UNLISTED SOURCES gpu_test.cc USES selftest fmt::fmt)
 find_program(NVCC_PROGRAM nvcc PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)
-target_compile_definitions(gpu_test PRIVATE
-                           BULKHEAD_RUNTIME_PROGRAM="${PROJECT_BINARY_DIR}/test/runtime_program")
 foreach(name runtime_program bandwidth_program)
   if(NVCC_PROGRAM)
     cmake_path(GET NVCC_PROGRAM PARENT_PATH tools)

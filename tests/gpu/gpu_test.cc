@@ -6,6 +6,7 @@
 
 #include "selftest/rig.h"
 #include "selftest/selftest.h"
+#include "tests/built/built.h"
 
 namespace bulkhead {
 namespace {
@@ -73,15 +74,15 @@ TEST_P(OnAGpu, RunsAloneAndSaysHowFast) {
   EXPECT_GT(best_limited, 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(Programs, OnAGpu,
-                         testing::Values(Subject{"Runtime",
-                                                 {BULKHEAD_RUNTIME_PROGRAM},
-                                                 {"test", "-x", BULKHEAD_RUNTIME_PROGRAM}},
-                                         Subject{"PyTorch",
-                                                 {"python3", BULKHEAD_SOURCE_DIR
-                                                  "/tests/gpu/torch_program.py"},
-                                                 {"python3", "-c", "import torch"}}),
-                         [](const auto& subject) { return subject.param.name; });
+INSTANTIATE_TEST_SUITE_P(
+    Programs, OnAGpu,
+    testing::Values(Subject{"Runtime",
+                            {built::File("test/runtime_program")},
+                            {"test", "-x", built::File("test/runtime_program")}},
+                    Subject{"PyTorch",
+                            {"python3", BULKHEAD_SOURCE_DIR "/tests/gpu/torch_program.py"},
+                            {"python3", "-c", "import torch"}}),
+    [](const auto& subject) { return subject.param.name; });
 
 }  // namespace
 }  // namespace bulkhead

@@ -14,6 +14,7 @@ set_target_properties(fake_libvirt_so PROPERTIES OUTPUT_NAME virt SOVERSION 0
                                                  LIBRARY_OUTPUT_DIRECTORY ${fakes})
 
 add_library(fake_signer STATIC verifier/signer.cc)
+bulkhead_test_code(fake_signer -O0)
 target_include_directories(fake_signer PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(fake_signer PUBLIC hardware
                                   PRIVATE absl::strings nlohmann_json::nlohmann_json OpenSSL::Crypto)
@@ -26,8 +27,9 @@ add_dependencies(fakes fake_libvirt_so fake_nvattest)
 
 # For tests that run against them.
 add_library(fake_guests STATIC EXCLUDE_FROM_ALL fake_guest.cc fake_libvirt.cc)
-target_link_libraries(fake_guests PUBLIC fake_signer PRIVATE fake_libvirt_books ${CMAKE_DL_LIBS})
-target_compile_definitions(fake_guests PUBLIC BULKHEAD_FAKES="${fakes}")
+bulkhead_test_code(fake_guests -O0)
+target_link_libraries(fake_guests PUBLIC built fake_signer
+                                  PRIVATE fake_libvirt_books ${CMAKE_DL_LIBS})
 add_dependencies(fake_guests fake_libvirt_so fake_nvattest)
 
 bulkhead_test(guest_test SOURCES attestation_test.cc channel_test.cc domain_xml_test.cc

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "guest/attestation.h"
+#include "tests/built/built.h"
 #include "tests/guest/fake_guest.h"
 #include "tests/guest/fake_verifier.h"
 #include "tests/guest/leases.h"
@@ -111,7 +112,7 @@ TEST_F(GuestChannel, TakesTheLongestResultAndGivesUpOnMore) {
 }
 
 TEST_F(GuestChannel, TheGuestsScriptSendsTheVerifiersResultOrSaysWhyItHasNone) {
-  const std::string path = "PATH=" BULKHEAD_FAKES ":/usr/bin:/bin";
+  const std::string path = "PATH=" + built::Fakes() + ":/usr/bin:/bin";
   const auto refusal = [&](const std::string& flaw) {
     const Time start = Seconds(std::time(nullptr));
     const VerifierRules rules{fakes::Signer::kIssuer, verifier_.keys(), {{0, "7"}, {1, "8"}}};

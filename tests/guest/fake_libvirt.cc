@@ -5,6 +5,7 @@
 #include <iterator>
 #include <stdexcept>
 
+#include "tests/built/built.h"
 #include "tests/guest/libvirt/books.h"
 
 namespace bulkhead::fakes {
@@ -24,7 +25,8 @@ void SetFault(const Scratch& folder, FakeLibvirt::Call call, const char* kind) {
 
 void FakeLibvirt::LoadHere() {
   // A later dlopen of its bare name finds it loaded.
-  if (!dlopen(BULKHEAD_FAKES "/libvirt.so.0", RTLD_NOW)) throw std::runtime_error(dlerror());
+  if (!dlopen(built::File("fakes/libvirt.so.0").c_str(), RTLD_NOW))
+    throw std::runtime_error(dlerror());
 }
 
 std::vector<std::string> FakeLibvirt::Started() const {

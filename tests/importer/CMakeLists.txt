@@ -2,5 +2,4 @@
 # capture_slurm.sh makes a fresh one.
 bulkhead_test(import_command_test SOURCES ../cli/program.cc import_command_test.cc
               USES absl::strings nlohmann_json::nlohmann_json)
-target_compile_definitions(import_command_test PRIVATE BULKHEAD_PROGRAM="$<TARGET_FILE:bulkhead>")
 add_dependencies(import_command_test bulkhead)

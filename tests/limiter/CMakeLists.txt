@@ -15,8 +15,8 @@ bulkhead_cuda_program(cuda_program_tsan -fsanitize=thread)
 bulkhead_limiter(limiter_tsan -fsanitize=thread)
 
 add_library(limited_gpu STATIC EXCLUDE_FROM_ALL limited_gpu.cc)
+bulkhead_test_code(limited_gpu -O0)
 target_link_libraries(limited_gpu PUBLIC fake_machine selftest)
-target_compile_definitions(limited_gpu PUBLIC BULKHEAD_CUDA_PROGRAM="$<TARGET_FILE:cuda_program>")
 add_dependencies(limited_gpu cuda_program)
 
 # Apart from the test's body, so that a sanitized build instruments it.
@@ -27,13 +27,9 @@ bulkhead_test(limiter_test SOURCES board_test.cc loading_test.cc memory_test.cc
 find_library(CUDART_LIBRARY cudart PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES lib64)
 find_program(PTXAS_PROGRAM ptxas PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)
 target_compile_definitions(limiter_test PRIVATE
-                           BULKHEAD_LIMITER="$<TARGET_FILE:limiter>"
                            BULKHEAD_CUDART="${CUDART_LIBRARY}" BULKHEAD_PTXAS="${PTXAS_PROGRAM}")
 
 # The double's kernels take real time, so these run with nothing beside them.
 bulkhead_test(turns_test SERIAL SOURCES turns_test.cc USES limited_gpu fmt::fmt)
-target_compile_definitions(turns_test PRIVATE
-                           BULKHEAD_TSAN_PROGRAM="$<TARGET_FILE:cuda_program_tsan>"
-                           BULKHEAD_TSAN_LIMITER="$<TARGET_FILE:limiter_tsan>")
 add_dependencies(turns_test cuda_program_tsan limiter_tsan)
 bulkhead_test(throttle_test SERIAL SOURCES throttle_test.cc USES limited_gpu fmt::fmt)

@@ -12,7 +12,7 @@ std::string PowerOn(const FakeMachine& machine) {
 
 }  // namespace
 
-LimitedGpu::LimitedGpu(const char* program)
+LimitedGpu::LimitedGpu(const std::string& program)
     : machine_("nodes: [{name: lab, model: H100, gpus: 1}]"), rig_({program}, PowerOn(machine_)) {}
 
 std::int64_t LimitedGpu::UsedMebibytes() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "selftest/rig.h"
+#include "tests/built/built.h"
 #include "tests/fakes/fake_machine.h"
 
 namespace bulkhead {
@@ -11,7 +12,7 @@ inline constexpr std::int64_t kContextMebibytes = 64;
 
 class LimitedGpu {
  public:
-  explicit LimitedGpu(const char* program = BULKHEAD_CUDA_PROGRAM);
+  explicit LimitedGpu(const std::string& program = built::CudaProgram());
 
   [[nodiscard]] Rig& rig() { return rig_; }
   // What the double itself says that all processes hold.

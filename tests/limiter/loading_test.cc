@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "limiter/terms.h"
+#include "tests/built/built.h"
 #include "tests/limiter/limited_gpu.h"
 
 namespace bulkhead {
@@ -31,18 +32,19 @@ std::set<std::string> HookedSymbols() {
 }
 
 TEST(Library, NeedsOnlyLibcAndExportsOnlyItsHooks) {
-  std::vector<std::string> needed = LastWords({"readelf", "--dynamic", BULKHEAD_LIMITER});
+  std::vector<std::string> needed =
+      LastWords({"readelf", "--dynamic", built::File("lib/liblimiter.so")});
   std::erase_if(needed, [](const std::string& word) { return !word.starts_with('['); });
   EXPECT_THAT(needed, ElementsAre("[libc.so.6]"));
 
   std::set<std::string> hooks = HookedSymbols();
   hooks.insert({"dlsym", "execl", "execle", "execlp", "execv", "execve", "execveat", "execvp",
                 "execvpe", "fexecve", "popen", "posix_spawn", "posix_spawnp", "system"});
-  EXPECT_THAT(LastWords({"nm", "--dynamic", "--defined-only", BULKHEAD_LIMITER}),
+  EXPECT_THAT(LastWords({"nm", "--dynamic", "--defined-only", built::File("lib/liblimiter.so")}),
               testing::UnorderedElementsAreArray(hooks));
   // So that it loads in any image with this glibc or a later one.
   for (const std::string& symbol :
-       LastWords({"nm", "--dynamic", "--undefined-only", BULKHEAD_LIMITER})) {
+       LastWords({"nm", "--dynamic", "--undefined-only", built::File("lib/liblimiter.so")})) {
     const std::size_t at = symbol.find("@GLIBC_2.");
     EXPECT_LE(at == std::string::npos ? 0 : std::stoi(symbol.substr(at + 9)), 34) << symbol;
   }

@@ -9,6 +9,7 @@
 #include <random>
 #include <thread>
 
+#include "tests/built/built.h"
 #include "tests/fakes/silicon.h"
 #include "tests/limiter/limited_gpu.h"
 
@@ -221,13 +222,13 @@ TEST_F(Turns, Fault26SixteenProcessesKilledAtRandomNeverStallTheRestForASecond) 
 }
 
 TEST(Limiter, IsCleanUnderThreadSanitizer) {
-  LimitedGpu gpu(BULKHEAD_TSAN_PROGRAM);
+  LimitedGpu gpu(built::File("test/cuda_program_tsan"));
   std::deque<Probe> probes;
   for (int job = 0; job < 2; ++job) {
     Subprocess::Command command = gpu.rig().Job(Mebibytes(1024), PartOfGpu(1, 2));
     const std::filesystem::path library = command.environment.back().substr(11);
     std::filesystem::remove(library);
-    std::filesystem::copy_file(BULKHEAD_TSAN_LIMITER, library);
+    std::filesystem::copy_file(built::File("lib/liblimiter_tsan.so"), library);
     // GCC 12's sanitizer cannot start under the wider address randomisation of recent kernels.
     command.words.insert(command.words.begin(), {"setarch", "--addr-no-randomize"});
     // The launcher has no sanitizer, so it must not load that library.

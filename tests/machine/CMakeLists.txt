@@ -4,5 +4,4 @@ bulkhead_test(gpu_meter_test SOURCES gpu_meter_test.cc USES fake_machine meter f
 
 bulkhead_test(top_test SOURCES top_test.cc ../cli/program.cc
               USES api fake_machine hardware fmt::fmt nlohmann_json::nlohmann_json)
-target_compile_definitions(top_test PRIVATE BULKHEAD_PROGRAM="$<TARGET_FILE:bulkhead>")
 add_dependencies(top_test bulkhead)

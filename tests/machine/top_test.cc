@@ -15,6 +15,7 @@
 
 #include "api/http_server.h"
 #include "hardware/file.h"
+#include "tests/built/built.h"
 #include "tests/cli/program.h"
 #include "tests/fakes/fake_machine.h"
 
@@ -305,7 +306,7 @@ TEST_F(Top, RedrawsOnATerminalAndLeavesItAsItWas) {
   for (const bool by_key : {true, false}) {
     machine_->SetState("{}");
     Terminal terminal;
-    Child top(BULKHEAD_PROGRAM, {"bulkhead", "top", "--interval", "100ms"}, Environment(),
+    Child top(built::Program().c_str(), {"bulkhead", "top", "--interval", "100ms"}, Environment(),
               terminal.far());
     ASSERT_TRUE(terminal.Shows("Press q"));
     EXPECT_FALSE(terminal.echoes());
@@ -320,7 +321,7 @@ TEST_F(Top, RedrawsOnATerminalAndLeavesItAsItWas) {
   }
 
   Terminal low(6);
-  const Child top(BULKHEAD_PROGRAM, {"bulkhead", "top"}, Environment(), low.far());
+  const Child top(built::Program().c_str(), {"bulkhead", "top"}, Environment(), low.far());
   EXPECT_TRUE(low.Shows("more lines; --once prints them"));
 }
 

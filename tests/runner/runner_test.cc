@@ -21,6 +21,7 @@
 #include "node/descent.h"
 #include "node/exit_file.h"
 #include "node/launch.h"
+#include "tests/built/built.h"
 
 namespace bulkhead {
 namespace {
@@ -83,7 +84,7 @@ class RunnerTest : public testing::Test {
       ASSERT_TRUE(cgroups) << cgroups.error().message;
       cgroups_ = *std::move(cgroups);
     }
-    auto runner = Runner::Open(state_, cgroups_.get(), BULKHEAD_PROGRAM);
+    auto runner = Runner::Open(state_, cgroups_.get(), built::Program());
     ASSERT_TRUE(runner) << runner.error().message;
     runner_ = *std::move(runner);
   }
@@ -387,7 +388,7 @@ TEST_F(RunnerTest, AnAdmittedWorkerIsStoppedIfItsKeeperIsKilled) {
   const ProcessId keeper = Noted("keeper");
   const ProcessId child = Noted("child");
   // A runner of another folder, to which the first one's worker is a user's `bulkhead run`.
-  const auto other = Runner::Open(top_, nullptr, BULKHEAD_PROGRAM).value();
+  const auto other = Runner::Open(top_, nullptr, built::Program()).value();
   ASSERT_TRUE(other->Admit(kOne, {}, child, keeper));
   SignalProcess(keeper, SIGKILL);
 

@@ -14,6 +14,7 @@ add_library(
   standing.cc
   story.cc
   wait_check.cc)
+bulkhead_test_code(seeded -O1)
 target_link_libraries(seeded PUBLIC fmt::fmt random_scenario simulation PRIVATE oracle verify)
 
 bulkhead_test(seeded_test SOURCES seeded_test.cc USES formats seeded)

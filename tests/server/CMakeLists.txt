@@ -1,8 +1,7 @@
 add_library(test_daemon STATIC EXCLUDE_FROM_ALL child.cc daemon.cc)
+bulkhead_test_code(test_daemon -O0)
 target_link_libraries(test_daemon PUBLIC api fake_machine)
 target_include_directories(test_daemon PUBLIC ${PROJECT_SOURCE_DIR})
-target_compile_definitions(test_daemon PRIVATE BULKHEAD_PROGRAM="$<TARGET_FILE:bulkhead>")
-target_compile_options(test_daemon PRIVATE -O0)
 add_dependencies(test_daemon bulkhead)
 
 find_package(SQLiteCpp REQUIRED)

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "api/http_client.h"
+#include "tests/built/built.h"
 
 namespace bulkhead {
 
@@ -113,7 +114,7 @@ int TestDaemon::Stop(int signal) {
 }
 
 Child::Command TestDaemon::Client(Words arguments, std::optional<uid_t> uid) const {
-  arguments.insert(arguments.begin(), BULKHEAD_PROGRAM);
+  arguments.insert(arguments.begin(), built::Program());
   Words environment = machine_.Environment();
   if (!options_.libraries.empty()) {
     const std::string name = "LD_LIBRARY_PATH=";
@@ -121,8 +122,8 @@ Child::Command TestDaemon::Client(Words arguments, std::optional<uid_t> uid) con
       if (variable.starts_with(name)) variable.insert(name.size(), options_.libraries + ":");
     }
   }
-  environment.insert(environment.end(), {"PATH=" + (work() / "bin").string() +
-                                             ":" BULKHEAD_FAKES ":/usr/bin:/bin:/usr/sbin:/sbin",
+  environment.insert(environment.end(), {"PATH=" + (work() / "bin").string() + ":" +
+                                             built::Fakes() + ":/usr/bin:/bin:/usr/sbin:/sbin",
                                          "BULKHEAD_SOCKET=" + socket().string()});
   return {std::move(arguments), std::move(environment), work(), uid};
 }

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <regex>
 
+#include "tests/built/built.h"
 #include "tests/fakes/silicon.h"
 #include "tests/server/sharing.h"
 
@@ -85,8 +86,8 @@ std::string RoundTheLimiter(const std::string& requests) {
          "None); "
          "ctypes.CDLL('libc.so.6').execve(sys.argv[1].encode(), a(sys.argv[1:]), "
          "a([k + '=' + v for k, v in os.environ.items() if k != "
-         "'LD_PRELOAD']))\" " BULKHEAD_CUDA_PROGRAM " 'open lookup' " +
-         requests;
+         "'LD_PRELOAD']))\" " +
+         built::CudaProgram() + " 'open lookup' " + requests;
 }
 
 TEST(Watchdog, StopsAJobThatGotRoundTheLimiterAndNeverItsNeighbour) {

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "tests/built/built.h"
 #include "tests/server/sharing.h"
 
 namespace bulkhead {
@@ -77,7 +78,7 @@ TEST_F(SharedUsers, AContainerHasTheLimiterAndReachesItsMpsServer) {
   const TestDaemon daemon({.fleet = kOneH100, .driver = true});
   const std::string machine = daemon.machine().Below("/").parent_path().parent_path();
   // A container has a /tmp of its own, and the build may be in the host's.
-  const std::string build = std::filesystem::path(BULKHEAD_FAKES).parent_path().string() + ":ro";
+  const std::string build = std::filesystem::path(built::Fakes()).parent_path().string() + ":ro";
   for (const char* sharing : {"fractional", "mps"}) {
     const Outcome run = daemon.Run(
         {"run", "--isolation", "container", "--sharing", sharing, "--gpu-memory", "4GiB", "--mount",

@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <string>
 
+#include "tests/built/built.h"
 #include "tests/server/daemon.h"
 
 namespace bulkhead {
@@ -14,7 +15,7 @@ inline constexpr char kTwoH100s[] = "nodes: [{name: lab, model: H100, gpus: 2}]"
 
 // A script that becomes the tests' CUDA program, which makes its context and then does these.
 inline std::string Cuda(std::initializer_list<std::string> requests) {
-  std::string script = "exec " BULKHEAD_CUDA_PROGRAM " 'open lookup'";
+  std::string script = "exec " + built::CudaProgram() + " 'open lookup'";
   for (const std::string& request : requests) script += " '" + request + "'";
   return script;
 }

@@ -1,6 +1,7 @@
 // AMD's virtual functions, against the doubles of sysfs and `amd-smi`.
 #include <cstdlib>
 
+#include "tests/built/built.h"
 #include "tests/vgpu/partitioned_host.h"
 
 namespace bulkhead::vm {
@@ -15,7 +16,7 @@ class AmdVfs : public PartitionedHost {
   AmdVfs()
       : PartitionedHost("MI300X", "",
                         {.gpus = 1, .vendor = 0x1002, .device = 0x74a1, .driver = "gim"}) {
-    setenv("PATH", BULKHEAD_FAKES, 1);
+    setenv("PATH", built::Fakes().c_str(), 1);
     Load(8);
   }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "tests/built/built.h"
 #include "tests/fakes/sysfs/virtual_functions.h"
 #include "tests/vm/fake_host.h"
 
@@ -314,7 +315,7 @@ TEST(Custodian, GivesPartitionsOfOneGpuTheirOwnFunctions) {
 TEST(Custodian, GivesOneOfAmdsVirtualFunctionsAndClearsIt) {
   FakeHost host({.gpus = 1, .vendor = 0x1002, .device = 0x74a1, .driver = "gim"}, [](FakeHost& it) {
     it.model = "MI300X";
-    setenv("PATH", BULKHEAD_FAKES, 1);
+    setenv("PATH", built::Fakes().c_str(), 1);
     fake::EnableFunctions(it.bus.kernel(), 0, {.driver = fake::HostDriver::kGim});
   });
   const std::string address = fake::FunctionAddress(0, 5);

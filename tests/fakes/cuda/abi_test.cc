@@ -10,6 +10,7 @@
 #include <type_traits>
 
 #include "limiter/cuda_abi.h"
+#include "tests/built/built.h"
 #include "tests/fakes/abi.h"
 
 #if __has_include(<cudaTypedefs.h>)
@@ -20,7 +21,7 @@
 namespace bulkhead {
 
 TEST(CudaDouble, ExportsEveryFunctionThatBulkheadCalls) {
-  void* library = dlopen(BULKHEAD_FAKES "/libcuda.so.1", RTLD_NOW);
+  void* library = dlopen(built::File("fakes/libcuda.so.1").c_str(), RTLD_NOW);
   ASSERT_NE(library, nullptr) << dlerror();
 #define BULKHEAD_EXPECT_EXPORTED(symbol, ...) \
   EXPECT_NE(dlsym(library, #symbol), nullptr) << #symbol;
