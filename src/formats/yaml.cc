@@ -79,6 +79,7 @@ std::string_view LineOf(std::string_view text, int index) {
 
 // As `quota:4` does.
 bool LacksSpace(std::string_view line) {
+  line = Trimmed(line);
   const std::size_t end = line.find_first_not_of(" -abcdefghijklmnopqrstuvwxyz");
   return end != line.npos && line[end] == ':' && end + 1 < line.size() && line[end + 1] != ' ';
 }
