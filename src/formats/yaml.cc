@@ -91,13 +91,13 @@ std::string_view HintFor(std::string_view text, int index) {
   if (has("\t")) return "; indent with spaces, not tabs";
   if (has(": >") || has(": !=")) return "; put a range of versions in quotes, as in \">=560\"";
   if (has("[@") || has(" @")) return "; a name cannot start with `@`, and a group's needs none";
-  if (LacksSpace(line) || LacksSpace(LineOf(text, index - 1)))
-    return "; put a space after a key's colon";
   if (line.starts_with("```")) return "; remove the Markdown fence";
   // After a key, such a space makes the next line the faulty one.
   if (has("\u00a0") || LineOf(text, index - 1).find("\u00a0") != text.npos) {
     return "; replace the no-break spaces with plain ones";
   }
+  if (LacksSpace(line) || LacksSpace(LineOf(text, index - 1)))
+    return "; put a space after a key's colon";
   return "";
 }
 
