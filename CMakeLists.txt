@@ -32,6 +32,9 @@ if(BULKHEAD_SANITIZE)
   # The checks on pointers that are left out double the time to compile, and mostly repeat ASan's.
   add_compile_options(-Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-sanitize=null,alignment,vptr,pointer-overflow,object-size)
+  if(NOT BULKHEAD_FUZZ)
+    add_compile_options(-fno-sanitize-address-use-after-scope)  # It adds a third.
+  endif()
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
 else()

@@ -49,7 +49,8 @@ class KeyReader {
   // For an item of the list at `key`.
   template <typename Enum>
   Enum Choice(const char* key, const Json& item) {
-    const std::optional<Enum> choice = FromName<Enum>(item.is_string() ? item.get<std::string>() : "");
+    const std::optional<Enum> choice =
+        FromName<Enum>(item.is_string() ? item.get<std::string>() : "");
     return Require(choice.has_value(), key) ? *choice : Enum{};
   }
 
