@@ -1,0 +1,20 @@
+// What most units include. tidy.sh parses it once for all of them.
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <random>
+#include <set>
+#include <span>
+#include <thread>
+#include <tl/expected.hpp>
+#include <variant>
