@@ -4,7 +4,7 @@
 set -euo pipefail
 
 readonly kubernetes=1.34.3 helm=4.2.0
-readonly debian_sources=/etc/apt/sources.list.d/debian.sources
+unpack=$(dirname "$(realpath "$0")")/../debian/unpack.sh
 tools=$(realpath -m "${1:?usage: install.sh FOLDER}")
 programs=(kube-apiserver kube-controller-manager kube-scheduler kubectl helm)
 
@@ -20,24 +20,9 @@ complete() {
 
 # Debian's etcd is only unpacked, because installing it would start it as a service. The arguments
 # are options for apt.
-etcd_from_apt() (
-  cd "$(mktemp -d "$work/etcd.XXXXXX")" &&
-    timeout 120 apt-get "$@" download -qq etcd-server 2>/dev/null &&
-    dpkg-deb --extract etcd-server_*.deb debian && debian/usr/bin/etcd --version >/dev/null &&
-    mv debian/usr/bin/etcd "$tools"
-)
-
-# The etcd of Debian 12 and of conda-forge cannot report a watch's progress, so the API server
-# cannot serve lists from its cache as it does in production. Debian 13's can, and runs on 12. It
-# comes from the machine's own mirror, through apt state that is thrown away.
-etcd_from_debian_13() {
-  [[ -r $debian_sources ]] || return 1
-  mkdir -p "$work"/apt/{sources,lists/partial,cache}
-  sed '/^$/q; s/^Suites:.*/Suites: trixie/' "$debian_sources" >"$work/apt/sources/13.sources"
-  local options=(-o Dir::Etc::SourceList=/dev/null -o "Dir::Etc::SourceParts=$work/apt/sources"
-    -o "Dir::State::Lists=$work/apt/lists" -o "Dir::Cache=$work/apt/cache"
-    -o Acquire::Languages=none)
-  timeout 120 apt-get "${options[@]}" update -qq 2>/dev/null && etcd_from_apt "${options[@]}"
+etcd_from_debian() {
+  "$unpack" "$1" etcd-server "$work/$1" && "$work/$1/usr/bin/etcd" --version >/dev/null &&
+    mv "$work/$1/usr/bin/etcd" "$tools"
 }
 
 complete && exit 0
@@ -49,7 +34,7 @@ trap 'rm -rf "$work"' EXIT
 
 # Debian has no API server and no helm, and its kubectl is too old for this server.
 packages=("kubernetes-server=$kubernetes" "kubernetes-client=$kubernetes" "kubernetes-helm=$helm")
-if ! etcd_from_debian_13 && ! etcd_from_apt; then
+if ! etcd_from_debian trixie && ! etcd_from_debian bookworm; then
   packages+=(etcd)
   programs+=(etcd)
 fi

@@ -3,7 +3,7 @@
 set -euo pipefail
 
 readonly kubernetes=1.34.3
-readonly debian_sources=/etc/apt/sources.list.d/debian.sources
+unpack=$(dirname "$(realpath "$0")")/../debian/unpack.sh
 tools=$(realpath -m "${1:?usage: install.sh FOLDER}")
 
 fail() {
@@ -20,20 +20,10 @@ fetch_kubelet() {
   mv "$work/forge/bin/kubelet" "$tools"
 }
 
-# Debian 12's containerd has no CDI. Debian 13's has, and runs on 12. It comes from the machine's
-# own mirror, through apt state that is thrown away, and is only unpacked.
+# Debian 12's containerd has no CDI. Debian 13's has, and runs on 12.
 fetch_containerd() {
-  [[ -r $debian_sources ]] || fail "containerd comes from Debian, and $debian_sources is missing"
-  mkdir -p "$work"/apt/{sources,lists/partial,cache}
-  sed '/^$/q; s/^Suites:.*/Suites: trixie/' "$debian_sources" >"$work/apt/sources/13.sources"
-  local options=(-qq -o Dir::Etc::SourceList=/dev/null -o "Dir::Etc::SourceParts=$work/apt/sources"
-    -o "Dir::State::Lists=$work/apt/lists" -o "Dir::Cache=$work/apt/cache"
-    -o Acquire::Languages=none)
   cd "$work"
-  timeout 120 apt-get "${options[@]}" update 2>/dev/null || fail "apt cannot read Debian 13's lists"
-  timeout 300 apt-get "${options[@]}" download containerd 2>/dev/null ||
-    fail "apt did not get Debian 13's containerd"
-  dpkg-deb --extract containerd_*.deb debian
+  "$unpack" trixie containerd debian || fail "apt did not get Debian 13's containerd"
   debian/usr/bin/containerd --version >/dev/null || fail "Debian 13's containerd does not run here"
   mv debian/usr/bin/{ctr,containerd-shim-runc-v2,containerd} "$tools"
 }
